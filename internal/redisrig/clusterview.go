@@ -107,7 +107,7 @@ func (c cluster) awaitAgreement(ctx context.Context) error {
 func (c cluster) awaitReplicasAdvertised(ctx context.Context) error {
 	return await(ctx, "CLUSTER SLOTS to list the replicas", func() error {
 		for _, s := range c.Servers {
-			ranges, err := s.Client.ClusterSlots(ctx).Result()
+			ranges, err := s.Client.ClusterSlots(ctx).Result() //nolint:staticcheck // Clients still discover nodes with it.
 			if err != nil {
 				return err
 			}
