@@ -1,0 +1,59 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+
+MODULES := . $(patsubst %/go.mod,%,$(wildcard test/go.mod bench/go.mod))
+TOOL_MODULES := $(patsubst %/go.mod,%,$(wildcard tools/*/go.mod))
+TOOLS := .cache/bin
+GENERATORS := $(TOOLS)/buf $(TOOLS)/protoc-gen-go $(TOOLS)/protoc-gen-go-grpc
+
+# Starts a recipe line that needs a Redis server program.
+WITH_REDIS := SLUICE_TEST_REDIS=$$(scripts/find-redis.sh) && export SLUICE_TEST_REDIS &&
+
+# $(call in_each,MODULES,COMMAND) runs COMMAND in every module, even after a failure.
+in_each = (status=0; for module in $(1); do \
+	echo "== $@: $$module"; (cd $$module && $(2)) || status=1; \
+	done; exit $$status)
+
+.PHONY: help run build test lint fmt generate check-generated check-tidy demo bench
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
+
+run: build ## Serve on the embedded store; needs only Go
+	bin/sidecar serve --redis embedded
+
+build: ## Build bin/sidecar
+	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/sidecar ./cmd/sidecar
+
+# -count=1, because Go's test cache cannot see that the server program changed.
+test: ## Run every test with -race, on real Redis; takes TEST_FLAGS
+	@$(WITH_REDIS) $(call in_each,$(MODULES),go test -race -count=1 $(TEST_FLAGS) ./...)
+
+lint: $(TOOLS)/golangci-lint ## Run go vet, the linters and the format check
+	@$(call in_each,$(MODULES),go vet ./... && "$(CURDIR)/$(TOOLS)/golangci-lint" run ./...)
+
+fmt: $(TOOLS)/golangci-lint ## Format the Go code
+	$(TOOLS)/golangci-lint fmt
+
+generate: $(GENERATORS) ## Generate Go code from the proto files
+	$(TOOLS)/buf generate
+
+check-generated: $(GENERATORS) ## Fail if the generated code is stale
+	@scripts/check-generated.sh $(TOOLS)/buf
+
+check-tidy: ## Fail if a go.mod or go.sum is untidy
+	@$(call in_each,$(MODULES) $(TOOL_MODULES),go mod tidy -diff)
+
+demo: build ## Show two sidecars sharing a lock and a limit on a local Cluster
+	@$(WITH_REDIS) go run ./internal/demo bin/sidecar
+
+bench: build ## Measure the sidecar beside its peers; takes BENCH_FLAGS
+	@$(WITH_REDIS) cd bench && go run . -sidecar ../bin/sidecar $(BENCH_FLAGS)
+
+# Each folder of tools/ is a module of its own, because their dependencies clash.
+install_tool = GOBIN="$(CURDIR)/$(TOOLS)" GOWORK=off go -C $(<D) install tool
+
+$(TOOLS)/buf $(TOOLS)/golangci-lint: $(TOOLS)/%: tools/%/go.mod
+	$(install_tool)
+
+$(TOOLS)/protoc-gen-go $(TOOLS)/protoc-gen-go-grpc: tools/protoc-gen/go.mod
+	$(install_tool)
