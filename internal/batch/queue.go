@@ -1,0 +1,71 @@
+// Package batch turns many producers' items into batches with no timer: a lone
+// item leaves at once, and whatever arrives meanwhile leaves together.
+package batch
+
+import (
+	"errors"
+	"slices"
+	"sync"
+)
+
+// The reasons why Push refuses an item.
+var (
+	ErrFull   = errors.New("the queue is full")
+	ErrClosed = errors.New("the queue is closed")
+)
+
+// Queue is a bounded FIFO for one consumer.
+type Queue[T any] struct {
+	mu     sync.Mutex
+	filled sync.Cond
+	items  []T
+	head   int
+	limit  int
+	closed bool
+}
+
+// NewQueue returns a queue that holds at most limit items.
+func NewQueue[T any](limit int) *Queue[T] {
+	q := &Queue[T]{limit: limit}
+	q.filled.L = &q.mu
+	return q
+}
+
+// Push adds an item without blocking.
+func (q *Queue[T]) Push(item T) error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	switch {
+	case q.closed:
+		return ErrClosed
+	case len(q.items)-q.head >= q.limit:
+		return ErrFull
+	}
+	q.items = append(q.items, item)
+	q.filled.Signal()
+	return nil
+}
+
+// Take waits for items and moves up to cap(buffer) of them into buffer. It
+// returns none once the queue is closed and empty.
+func (q *Queue[T]) Take(buffer []T) []T {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for len(q.items) == 0 && !q.closed {
+		q.filled.Wait()
+	}
+	taken := copy(buffer[:cap(buffer)], q.items[q.head:])
+	// Shifting only once half is spent keeps a long queue's cost per item flat.
+	if q.head += taken; q.head*2 >= len(q.items) {
+		q.items, q.head = slices.Delete(q.items, 0, q.head), 0
+	}
+	return buffer[:taken]
+}
+
+// Close refuses further items. Those already queued can still be taken.
+func (q *Queue[T]) Close() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.closed = true
+	q.filled.Signal()
+}

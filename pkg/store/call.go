@@ -1,0 +1,148 @@
+package store
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/pkg/fault"
+)
+
+// Class chooses a call's lane, and what must hold for its reply to count.
+type Class int
+
+const (
+	// Rate calls have a lane of their own.
+	Rate Class = iota
+	// Control is for lock calls that need no confirmation.
+	Control
+	// Renewal is confirmed by the shard's replicas.
+	Renewal
+	// Grant is confirmed too, and is not sent to a server that may have lost,
+	// or may lose, a lock.
+	Grant
+)
+
+// Call is one run of a script. It is used once.
+type Call struct {
+	Class  Class
+	Script *Script
+	Key    string
+	Args   []string
+	// Item lets calls share a run. Those in one batch that differ only in
+	// their Items run once, with the Items joined in order as the last
+	// argument, and each gets an equal part of the reply.
+	Item []byte
+	// Idempotent lets the call be sent again after a lost reply.
+	Idempotent bool
+
+	done     func(Reply)
+	deadline time.Time
+	state    atomic.Int32
+	inDoubt  atomic.Bool
+	// obstacle is why the call was last put off, and so why it timed out.
+	obstacle   atomic.Pointer[fault.Error]
+	prev, next *Call
+
+	// These belong to whichever goroutine holds the call.
+	asking    bool
+	redirects int
+	putOff    bool
+}
+
+// Reply is the answer to a Call.
+type Reply struct {
+	Data Packed
+	// Err means that there is no Data.
+	Err error
+	// Unconfirmed means that the script ran, but a failover could undo it.
+	Unconfirmed error
+	// InDoubt means that a copy of the call went unanswered. It may have run,
+	// or may yet.
+	InDoubt bool
+}
+
+const (
+	queued int32 = iota
+	sent
+	answered
+)
+
+// openCalls answers each call exactly once: with its reply, or at its deadline,
+// wherever it is by then. All calls have the same timeout, so a list in order of
+// arrival and one timer do for all of them.
+type openCalls struct {
+	timeout  time.Duration
+	timedOut *fault.Error
+
+	mu             sync.Mutex
+	oldest, newest *Call
+	timer          *time.Timer
+}
+
+func (o *openCalls) add(c *Call) {
+	c.deadline = time.Now().Add(o.timeout)
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if c.prev = o.newest; c.prev != nil {
+		c.prev.next = c
+	} else {
+		o.oldest = c
+	}
+	o.newest = c
+	if o.timer == nil {
+		o.timer = time.AfterFunc(o.timeout, o.expire)
+	}
+}
+
+// answer takes reply.InDoubt from the call.
+func (o *openCalls) answer(c *Call, reply Reply) {
+	was := c.state.Swap(answered)
+	if was == answered {
+		return
+	}
+	o.mu.Lock()
+	if c.prev != nil {
+		c.prev.next = c.next
+	} else {
+		o.oldest = c.next
+	}
+	if c.next != nil {
+		c.next.prev = c.prev
+	} else {
+		o.newest = c.prev
+	}
+	c.prev, c.next = nil, nil
+	o.mu.Unlock()
+	reply.InDoubt = c.inDoubt.Load() || was == sent && reply.Err != nil
+	c.done(reply)
+}
+
+func (o *openCalls) fail(c *Call, err *fault.Error) { o.answer(c, Reply{Err: err}) }
+
+func (o *openCalls) expire() {
+	for _, c := range o.overdue() {
+		if obstacle := c.obstacle.Load(); obstacle != nil {
+			o.fail(c, obstacle)
+		} else {
+			o.fail(c, o.timedOut)
+		}
+	}
+}
+
+// overdue also sets the timer for the next deadline.
+func (o *openCalls) overdue() (calls []*Call) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	now := time.Now()
+	c := o.oldest
+	for ; c != nil && !c.deadline.After(now); c = c.next {
+		calls = append(calls, c)
+	}
+	if c != nil {
+		o.timer.Reset(c.deadline.Sub(now))
+	} else {
+		o.timer = nil
+	}
+	return calls
+}

@@ -1,0 +1,32 @@
+// Package store runs Sluice's Lua scripts on Redis: one server, a Sentinel
+// group, a Cluster, or miniredis inside this process.
+//
+// # Batches
+//
+// A [Call] is one script on one key. It joins the queue of a lane: one
+// connection to the primary that owns the key. Whenever a lane is free it sends
+// all that is queued as one pipeline, so a lone call leaves at once, a crowd
+// shares a round trip, and a slow shard delays only its own keys. Each primary
+// has three lanes, so that a flood of rate checks can't delay a lock, and a slow
+// replica can't delay a release. See [Class].
+//
+// # Answers
+//
+// Every call is answered exactly once, within the timeout. A call that Redis
+// provably did not run (a redirect, a missing script, a failed dial) is sent
+// again. One whose reply was lost is sent again only if it is idempotent.
+// [Reply.InDoubt] tells the caller that a copy of the call may have run, or may
+// still run.
+//
+// # Trust
+//
+// Grants and renewals count only once the shard's replicas confirm them. A
+// server that has just started, or that may evict keys, is not asked for grants.
+//
+// # Topology
+//
+// One goroutine asks the Cluster or the Sentinels who the primaries are: at the
+// start, now and then, and whenever a call suggests that the answer has changed.
+// go-redis's own cluster and failover clients are not used: they resend commands
+// after a lost reply, and can't keep WAIT on the connection that wrote.
+package store

@@ -1,0 +1,52 @@
+package store
+
+import (
+	"strconv"
+	"strings"
+)
+
+// Every key and channel name is built here. They are a stored format: sidecars
+// of two releases must agree on them. See docs/storage.md.
+
+// Braces would make part of a user's text a Cluster hash tag.
+var escaper = strings.NewReplacer("%", "%25", "{", "%7B", "}", "%7D")
+
+// LockKey holds a lock's holders, queue and last token.
+func (s *Store) LockKey(name string) string {
+	return s.prefix + "lock:" + escaper.Replace(name)
+}
+
+// RateKey holds the usage of a key under an inline limit.
+func (s *Store) RateKey(key string, windowMillis int64) string {
+	var digits [20]byte
+	return s.prefix + "rate:" + string(strconv.AppendInt(digits[:0], windowMillis, 10)) + ":" + escaper.Replace(key)
+}
+
+// WakeChannel is where one sidecar hears that a waiter's turn has come.
+func (s *Store) WakeChannel(sidecar string) string {
+	return s.prefix + "wake:" + sidecar
+}
+
+func keyPrefix(namespace string) string { return "sluice:" + namespace + ":" }
+
+const slotCount = 16384
+
+// slotOf is Redis Cluster's hash of a key that has no hash tag: CRC-16/XMODEM.
+func slotOf(key string) int {
+	var crc uint16
+	for i := range len(key) {
+		crc = crc<<8 ^ crcTable[byte(crc>>8)^key[i]]
+	}
+	return int(crc % slotCount)
+}
+
+var crcTable = func() (table [256]uint16) {
+	for i := range table {
+		crc := uint16(i) << 8
+		for range 8 {
+			crc = crc<<1 ^ crc>>15*0x1021
+		}
+		table[i] = crc
+	}
+	return table
+}()

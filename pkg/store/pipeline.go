@@ -1,0 +1,103 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// run is one execution of a script, for one call or for several with Items.
+type run struct {
+	calls []*Call
+	cmd   *redis.StringCmd
+}
+
+// pipeline turns a lane's calls into commands. Its memory serves batch after batch.
+type pipeline struct {
+	runs      []run
+	latestRun map[string]int // by key
+	missing   []*Script      // not in the server's cache
+}
+
+// group merges a call only into its key's latest run, so a key's calls stay in order.
+func (p *pipeline) group(calls []*Call) []run {
+	if p.latestRun == nil {
+		p.latestRun = map[string]int{}
+	}
+	for i, c := range calls {
+		if at, ok := p.latestRun[c.Key]; ok && sharesRun(p.runs[at].calls[0], c) {
+			p.runs[at].calls = append(p.runs[at].calls, c)
+			continue
+		}
+		p.latestRun[c.Key] = len(p.runs)
+		p.runs = append(p.runs, run{calls: calls[i : i+1 : i+1]})
+	}
+	return p.runs
+}
+
+func sharesRun(a, b *Call) bool {
+	return a.Item != nil && b.Item != nil && a.Script == b.Script && a.asking == b.asking && slices.Equal(a.Args, b.Args)
+}
+
+func (p *pipeline) write(ctx context.Context, pipe redis.Pipeliner, r *run, clock func() time.Time) {
+	first := r.calls[0]
+	if first.asking {
+		pipe.Do(ctx, "asking")
+	}
+	// go-redis writes a *string as it does a string, and it costs no allocation.
+	args := make([]any, 0, len(first.Args)+6)
+	if at := slices.Index(p.missing, first.Script); at >= 0 {
+		p.missing = slices.Delete(p.missing, at, at+1)
+		args = append(args, "eval", &first.Script.source)
+	} else {
+		args = append(args, "evalsha", &first.Script.sha)
+	}
+	args = append(args, "1", &first.Key)
+	for i := range first.Args {
+		args = append(args, &first.Args[i])
+	}
+	if first.Item != nil {
+		items := slices.Clip(first.Item)
+		for _, c := range r.calls[1:] {
+			items = append(items, c.Item...)
+		}
+		args = append(args, items)
+	}
+	if clock != nil {
+		args = append(args, clock().UnixMicro())
+	}
+	r.cmd = redis.NewStringCmd(ctx, args...)
+	_ = pipe.Process(ctx, r.cmd) // only queues it
+}
+
+// forget makes the script's next run carry its source.
+func (p *pipeline) forget(script *Script) {
+	if !slices.Contains(p.missing, script) {
+		p.missing = append(p.missing, script)
+	}
+}
+
+// recall takes back the calls of a run that Redis is known not to have made.
+func (r *run) recall() (calls []*Call) {
+	for _, c := range r.calls {
+		if c.state.CompareAndSwap(sent, queued) {
+			calls = append(calls, c)
+		}
+	}
+	return calls
+}
+
+func (p *pipeline) recall() (calls []*Call) {
+	for i := range p.runs {
+		calls = append(calls, p.runs[i].recall()...)
+	}
+	return calls
+}
+
+func (p *pipeline) reset() {
+	clear(p.runs)
+	clear(p.latestRun)
+	p.runs = p.runs[:0]
+}

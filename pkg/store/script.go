@@ -1,0 +1,69 @@
+package store
+
+import (
+	"crypto/sha1"
+	_ "embed"
+	"encoding/hex"
+	"strings"
+)
+
+var (
+	//go:embed lua/clock.lua
+	redisClock string
+	//go:embed lua/fake_clock.lua
+	fakeClock string
+	//go:embed lua/struct.lua
+	structLibrary string
+)
+
+// Script is Lua that works on one key and returns one string. It can use:
+//
+//	now     Redis's time, in microseconds
+//	struct  pack and unpack, with the formats ">", "In" and "cn"
+//
+// It raises error("FOREIGN") on a value that Sluice did not write.
+type Script struct {
+	source, sha string
+}
+
+// NewScript joins the parts, shared helpers first.
+func (s *Store) NewScript(parts ...string) *Script {
+	prelude := redisClock
+	if s.options.Clock != nil {
+		prelude = fakeClock
+	}
+	if s.embedded != nil {
+		prelude += structLibrary
+	}
+	source := prelude + strings.Join(parts, "\n")
+	sum := sha1.Sum([]byte(source))
+	return &Script{source, hex.EncodeToString(sum[:])}
+}
+
+// AppendUint packs v as the struct format ">In" does, where n is size.
+func AppendUint(packed []byte, v int64, size int) []byte {
+	for shift := 8 * (size - 1); shift >= 0; shift -= 8 {
+		packed = append(packed, byte(v>>shift))
+	}
+	return packed
+}
+
+// Packed is the part of a script's reply that is still to be read.
+type Packed string
+
+// Text reads size bytes, or as many as are left.
+func (p *Packed) Text(size int) string {
+	size = min(size, len(*p))
+	text := string((*p)[:size])
+	*p = (*p)[size:]
+	return text
+}
+
+// Uint reads what the struct format ">In" packed, where n is size.
+func (p *Packed) Uint(size int) int64 {
+	var v int64
+	for _, b := range []byte(p.Text(size)) {
+		v = v<<8 | int64(b)
+	}
+	return v
+}

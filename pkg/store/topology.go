@@ -1,0 +1,141 @@
+package store
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/pkg/fault"
+)
+
+const (
+	// lookPause spaces the looks at the topology while calls keep failing.
+	lookPause = 100 * time.Millisecond
+	// lookAgain is the period while the topology is unknown, and for Sentinel,
+	// where a replaced primary goes on accepting writes without a redirect.
+	lookAgain = time.Second
+	// lookIdle is the period otherwise.
+	lookIdle = 5 * time.Second
+)
+
+// view is one answer to "who serves which keys?".
+type view struct {
+	kind   string
+	shards []shard
+	// peers can be asked next time, should the seeds be gone.
+	peers []string
+}
+
+type shard struct {
+	addr     string
+	slots    [][2]int // first and last of each range; none outside a Cluster
+	replicas int
+}
+
+// layout is a view made ready for routing. It never changes.
+type layout struct {
+	primaries []*node
+	bySlot    []*node // nil outside a Cluster
+}
+
+// owner returns nil while the key has none.
+func (l *layout) owner(key string) *node {
+	switch {
+	case l == nil:
+		return nil
+	case l.bySlot == nil:
+		return l.primaries[0]
+	}
+	return l.bySlot[slotOf(key)]
+}
+
+func (s *Store) suspectTopology() {
+	select {
+	case s.suspect <- struct{}{}:
+	default:
+	}
+}
+
+func (s *Store) followTopology() {
+	scout := &scout{target: &s.target, embedded: s.embedded != nil}
+	defer scout.close()
+	failing := false
+	for first := true; ; first = false {
+		ctx, cancel := context.WithTimeout(s.life, s.Timeout())
+		found, problem := scout.look(ctx)
+		cancel()
+		if problem == nil {
+			s.adopt(found, failing)
+		} else if !failing && s.life.Err() == nil {
+			s.Logger().Warn("can't reach Redis, and will keep trying", "error", problem.Message)
+		}
+		failing = problem != nil
+		if first {
+			close(s.tried)
+		}
+		s.releaseParked(problem)
+
+		period := lookIdle
+		if failing || s.target.masterName != "" {
+			period = lookAgain
+		}
+		if !s.sleep(lookPause) {
+			return
+		}
+		select {
+		case <-s.suspect:
+		case <-time.After(period):
+		case <-s.life.Done():
+			return
+		}
+	}
+}
+
+// releaseParked lets the parked calls try the layout, old or new. Without any,
+// they fail with the reason.
+func (s *Store) releaseParked(problem *fault.Error) {
+	if s.layout.Load() != nil {
+		s.routeParked()
+		return
+	}
+	for _, c := range s.takeParked() {
+		s.open.fail(c, problem)
+	}
+}
+
+func (s *Store) adopt(found view, recovered bool) {
+	next := &layout{}
+	for _, shard := range found.shards {
+		n := s.nodeAt(shard.addr)
+		n.listedReplicas.Store(int32(shard.replicas))
+		next.primaries = append(next.primaries, n)
+		for _, slots := range shard.slots {
+			if next.bySlot == nil {
+				next.bySlot = make([]*node, slotCount)
+			}
+			for slot := slots[0]; slot <= slots[1]; slot++ {
+				next.bySlot[slot] = n
+			}
+		}
+	}
+	previous := s.layout.Swap(next)
+
+	s.mu.Lock()
+	maps.DeleteFunc(s.nodes, func(_ string, n *node) bool {
+		gone := !slices.Contains(next.primaries, n)
+		if gone {
+			n.retire()
+		}
+		return gone
+	})
+	s.mu.Unlock()
+
+	if recovered || previous == nil || !slices.Equal(previous.primaries, next.primaries) {
+		addrs := make([]string, len(next.primaries))
+		for i, n := range next.primaries {
+			addrs[i] = n.addr
+		}
+		s.Logger().Info("found Redis", "topology", found.kind, "primaries", addrs)
+	}
+}
