@@ -1,0 +1,47 @@
+-- Grants the lock, or gives the caller a place in its queue.
+--
+-- ARGV[1]  id, sidecar, ask, TTL in ms, permits, whether to queue, the ticket
+--          from an earlier try or 0, then the owner
+-- Returns  YES with the token; QUEUED with the ticket and when to poll; NO with
+--          the holders; SUPERSEDED; or QUEUE_FULL
+local id, sidecar, ask, ttl, permits, queues, ticket, at = unpack('>c16c16I4I4I2I1I7', ARGV[1])
+local deadline = now + ttl * 1000
+
+local mine = find(id)
+if mine and (mine.ask > ask or mine.kind == 'T' and mine.ask == ask) then
+  return reply(SUPERSEDED, 0, 0, NOBODY)
+end
+local kind = mine and mine.kind
+
+if kind == 'H' then
+  -- The reply was lost. Writing again is what lets WAIT confirm the grant.
+  remove(mine)
+  mine.ask, mine.deadline = ask, math.max(mine.deadline, deadline)
+  add(mine)
+  return reply(YES, mine.number, 0, NOBODY)
+end
+
+-- A waiter that has lost its place only takes it again, since those who were
+-- ahead of it may be on their way back too.
+local head = first('q')
+local isNext = head and sub(head, 9, 24) == id or not head and ticket == 0
+if isNext and admits(permits) then
+  if mine then remove(mine) end
+  local token = nextNumber()
+  add({id = id, kind = 'H', deadline = deadline, number = token, permits = permits, ask = ask, text = sub(ARGV[1], at)})
+  return reply(YES, token, 0, permits > 1 and wakeHead(sidecar) or NOBODY)
+end
+
+if queues == 0 then
+  return reply(NO, 0, 0, NOBODY, LISTED_HOLDERS)
+end
+if kind == 'W' then
+  ticket = mine.number
+elseif head and redis.call('ZLEXCOUNT', key, '[q', '(r') >= MAX_WAITERS then
+  return reply(QUEUE_FULL, 0, 0, NOBODY)
+elseif ticket == 0 then
+  ticket = nextNumber()
+end
+if mine then remove(mine) end
+add({id = id, kind = 'W', deadline = 0, number = ticket, permits = permits, ask = ask, text = sidecar})
+return reply(QUEUED, ticket, renewPresence(sidecar), NOBODY)

@@ -1,0 +1,110 @@
+-- One lock: the sorted set KEYS[1]. All scores are 0, so it is a sorted list of
+-- strings, searched by prefix. No operation reads more than a few of them,
+-- however many holders and waiters there are.
+--
+--   #1 counter                       the last token or ticket
+--   e deadline id                    what expires next
+--   h permits token id               holders, the strictest first
+--   i id kind deadline number permits ask text
+--   q ticket id sidecar permits      waiters, in order
+--   s sidecar id                     waiters, by sidecar
+--
+-- The "i" members are the records, and the others index them. By kind:
+--
+--   H  a holder:    number is its token, text its owner
+--   W  a waiter:    number is its ticket, text its sidecar; no deadline
+--   S  a sidecar:   its waiters keep their places until the deadline
+--   T  a tombstone: this ask and earlier ones under the id are over
+local RECORD = '>c1c16c1I7I7I2I4'
+local NOBODY = '----------------'
+local LINGER = 30000000 -- for a free lock's key, and for tombstones
+local PRESENCE = 2500000 -- how long a sidecar's waiters outlive its last poll
+local NO, YES, QUEUED, SUPERSEDED, QUEUE_FULL = 0, 1, 2, 3, 4
+
+local key, sub, pack, unpack = KEYS[1], string.sub, struct.pack, struct.unpack
+
+-- A free lock, or one with one holder, is read whole by this one call.
+local small = redis.call('ZRANGE', key, '0', '4')
+local header, hasTTL = small[1], small[1] ~= nil
+if header and (#header ~= 9 or sub(header, 1, 2) ~= '#1') then error('FOREIGN') end
+local soonest = small[2]
+if #small == 5 then small = nil end
+
+local function first(prefix)
+  local size = #prefix
+  if small then
+    for i = 2, #small do
+      if sub(small[i], 1, size) == prefix then return small[i] end
+    end
+    return nil
+  end
+  local member = redis.call('ZRANGEBYLEX', key, '[' .. prefix, '+', 'LIMIT', '0', '1')[1]
+  if member and sub(member, 1, size) == prefix then return member end
+end
+
+local function find(id)
+  local member = first('i' .. id)
+  if not member then return nil end
+  local _, _, kind, deadline, number, permits, ask, at = unpack(RECORD, member)
+  return {id = id, kind = kind, deadline = deadline, number = number, permits = permits, ask = ask, text = sub(member, at)}
+end
+
+-- Returns a record's member, and the one or two that index it.
+local function members(r)
+  local record = pack(RECORD, 'i', r.id, r.kind, r.deadline, r.number, r.permits, r.ask) .. r.text
+  if r.kind == 'W' then
+    return record, pack('>c1I7c16c16I2', 'q', r.number, r.id, r.text, r.permits), 's' .. r.text .. r.id
+  end
+  local expiry = pack('>c1I7c16', 'e', r.deadline, r.id)
+  return record, expiry, r.kind == 'H' and pack('>c1I2I7c16', 'h', r.permits, r.number, r.id) or expiry
+end
+
+-- Tokens follow the clock, so they keep rising after the key is gone. The
+-- header is replaced before it is removed: a key that is empty for a moment
+-- can't be written again while its slot moves.
+local function nextNumber()
+  local old, number = header, now
+  if old then number = math.max(now, unpack('>I7', old, 3) + 1) end
+  header, small = pack('>c2I7', '#1', number), nil
+  redis.call('ZADD', key, '0', header)
+  if old then redis.call('ZREM', key, old) end
+  return number
+end
+
+local function add(r)
+  if not header then nextNumber() end
+  local a, b, c = members(r)
+  redis.call('ZADD', key, '0', a, '0', b, '0', c)
+  small = nil
+  if r.kind == 'W' then return end
+  local ttl = math.ceil((r.deadline - now + (r.kind == 'T' and 0 or LINGER)) / 1000)
+  redis.call('PEXPIRE', key, ttl, hasTTL and 'GT' or 'NX')
+  hasTTL = true
+end
+
+local function remove(r)
+  local a, b, c = members(r)
+  redis.call('ZREM', key, a, b, c)
+  for i = small and #small or 0, 2, -1 do
+    if small[i] == a or small[i] == b or small[i] == c then table.remove(small, i) end
+  end
+end
+
+local function admits(permits)
+  local strictest = first('h')
+  if not strictest then return true end
+  permits = math.min(permits, (unpack('>I2', strictest, 2)))
+  return permits > 1 and (permits == UNLIMITED or redis.call('ZLEXCOUNT', key, '[h', '(i') < permits)
+end
+
+-- Whatever has expired goes before anything is decided.
+while soonest and sub(soonest, 1, 1) == 'e' and unpack('>I7', soonest, 2) <= now do
+  local expired = find(sub(soonest, 9)) or error('FOREIGN')
+  remove(expired)
+  while expired.kind == 'S' do
+    local place = first('s' .. expired.id)
+    if not place then break end
+    remove(find(sub(place, 18)) or error('FOREIGN'))
+  end
+  soonest = first('e')
+end

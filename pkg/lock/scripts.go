@@ -1,0 +1,169 @@
+package lock
+
+import (
+	"cmp"
+	_ "embed"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/pkg/fault"
+	"github.com/sluice/sluice/pkg/store"
+)
+
+var (
+	//go:embed lua/state.lua
+	stateLua string
+	//go:embed lua/queue.lua
+	queueLua string
+	//go:embed lua/reply.lua
+	replyLua string
+	//go:embed lua/acquire.lua
+	acquireLua string
+	//go:embed lua/extend.lua
+	extendLua string
+	//go:embed lua/release.lua
+	releaseLua string
+	//go:embed lua/poll.lua
+	pollLua string
+	//go:embed lua/inspect.lua
+	inspectLua string
+)
+
+const (
+	exclusive = 1
+	unlimited = 1<<16 - 1
+	// listedHolders bounds the work that a refusal costs Redis.
+	listedHolders = 100
+)
+
+// nobody is the scripts' NOBODY.
+var nobody = ID([]byte("----------------"))
+
+// scripts builds the calls on one store, for one sidecar. Each script's head
+// describes its arguments and reply.
+type scripts struct {
+	store   *store.Store
+	sidecar string
+
+	acquireScript, extendScript, releaseScript, pollScript, inspectScript *store.Script
+}
+
+func newScripts(s *store.Store, sidecar string) *scripts {
+	// A namespace's characters need no escaping in Lua.
+	constants := fmt.Sprintf("local UNLIMITED, MAX_WAITERS, LISTED_HOLDERS, WAKE_CHANNEL = %d, %d, '%d', '%s'",
+		unlimited, MaxWaiters, listedHolders, s.WakeChannel(""))
+	script := func(body string) *store.Script { return s.NewScript(constants, stateLua, queueLua, replyLua, body) }
+	return &scripts{
+		store:         s,
+		sidecar:       sidecar,
+		acquireScript: script(acquireLua),
+		extendScript:  script(extendLua),
+		releaseScript: script(releaseLua),
+		pollScript:    script(pollLua),
+		inspectScript: script(inspectLua),
+	}
+}
+
+func (s *scripts) call(class store.Class, script *store.Script, name string, args []byte) *store.Call {
+	return &store.Call{
+		Class: class, Script: script, Key: s.store.LockKey(name), Args: []string{string(args)},
+		// A second release would report that the lease was already gone.
+		Idempotent: script != s.releaseScript,
+	}
+}
+
+// bid is one try for a name.
+type bid struct {
+	name, owner string
+	id          ID
+	ask         uint32
+	ttl         time.Duration
+	permits     int64
+	queues      bool
+	ticket      int64
+}
+
+func (s *scripts) acquire(b bid) *store.Call {
+	args := append(append(make([]byte, 0, 128), b.id[:]...), s.sidecar...)
+	args = store.AppendUint(args, int64(b.ask), 4)
+	args = store.AppendUint(args, b.ttl.Milliseconds(), 4)
+	args = store.AppendUint(args, b.permits, 2)
+	args = append(args, flag(b.queues))
+	args = store.AppendUint(args, b.ticket, 7)
+	return s.call(store.Grant, s.acquireScript, b.name, append(args, b.owner...))
+}
+
+func (s *scripts) extend(l lease) *store.Call {
+	args := store.AppendUint(append(make([]byte, 0, 32), l.id[:]...), l.token, 7)
+	return s.call(store.Renewal, s.extendScript, l.name, store.AppendUint(args, l.ttl.Milliseconds(), 4))
+}
+
+// exit ends the asks under an id, up to and including ask.
+type exit struct {
+	name string
+	id   ID
+	ask  uint32
+	// inDoubt means that a copy of an ask may still reach Redis.
+	inDoubt      bool
+	listsHolders bool
+}
+
+func (s *scripts) release(e exit) *store.Call {
+	args := append(append(make([]byte, 0, 40), e.id[:]...), s.sidecar...)
+	args = store.AppendUint(args, int64(e.ask), 4)
+	return s.call(store.Control, s.releaseScript, e.name, append(args, flag(e.inDoubt), flag(e.listsHolders)))
+}
+
+func (s *scripts) poll(name string, earliest, stranger ID) *store.Call {
+	return s.call(store.Control, s.pollScript, name, slices.Concat([]byte(s.sidecar), earliest[:], stranger[:]))
+}
+
+func (s *scripts) inspect(name string) *store.Call {
+	return s.call(store.Control, s.inspectScript, name, nil)
+}
+
+func flag(set bool) byte {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+type outcome int64
+
+// The order is that of state.lua.
+const (
+	no outcome = iota
+	yes
+	queued
+	superseded
+	queueFull
+)
+
+// result is a store.Reply with the script's reply read.
+type result struct {
+	store.Reply
+	outcome outcome
+	number  int64
+	span    time.Duration
+	wake    ID
+	holders []fault.Holder
+}
+
+func read(reply store.Reply) result {
+	r := result{Reply: reply, wake: nobody}
+	if reply.Err != nil {
+		return r
+	}
+	data := &reply.Data
+	r.outcome, r.number, r.span = outcome(data.Uint(1)), data.Uint(7), micros(data)
+	copy(r.wake[:], data.Text(len(r.wake)))
+	for len(*data) > 0 {
+		r.holders = append(r.holders, fault.Holder{Token: data.Uint(7), ExpiresIn: micros(data), Owner: data.Text(int(data.Uint(2)))})
+	}
+	slices.SortFunc(r.holders, func(a, b fault.Holder) int { return cmp.Compare(a.Token, b.Token) })
+	return r
+}
+
+func micros(data *store.Packed) time.Duration { return time.Duration(data.Uint(7)) * time.Microsecond }

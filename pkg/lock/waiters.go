@@ -1,0 +1,160 @@
+package lock
+
+import (
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/pkg/store"
+)
+
+// pollEvery bounds the delay after a lost wake-up. Places outlast two failed
+// polls: see PRESENCE in state.lua.
+const pollEvery = 800 * time.Millisecond
+
+// waiters are the callers that wait at this sidecar.
+type waiters struct {
+	scripts *scripts
+
+	mu     sync.Mutex
+	byID   map[ID]*waiter
+	byName map[string]*line
+}
+
+type waiter struct {
+	id     ID
+	woken  chan struct{}
+	ticket int64
+	line   *line
+}
+
+// line is this sidecar's part of one name's queue.
+type line struct {
+	name    string
+	members map[*waiter]struct{}
+	timer   *time.Timer
+	pollAt  time.Time // zero while a poll is under way
+	// stranger heads the queue in this sidecar's name, but is not waiting here.
+	stranger ID
+}
+
+func newWaiters(s *scripts) *waiters {
+	return &waiters{scripts: s, byID: map[ID]*waiter{}, byName: map[string]*line{}}
+}
+
+func (ws *waiters) enter(id ID) *waiter {
+	w := &waiter{id: id, woken: make(chan struct{}, 1)}
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	ws.byID[id] = w
+	return w
+}
+
+// line records that Redis has queued the waiter, and that something there expires after span.
+func (ws *waiters) line(w *waiter, name string, ticket int64, span time.Duration) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	l := ws.byName[name]
+	if l == nil {
+		l = &line{name: name, members: map[*waiter]struct{}{}, stranger: nobody, pollAt: time.Now().Add(pollEvery)}
+		l.timer = time.AfterFunc(pollEvery, func() { ws.poll(l) })
+		ws.byName[name] = l
+	}
+	l.members[w] = struct{}{}
+	w.line, w.ticket = l, ticket
+	l.pollWithin(span)
+}
+
+func (ws *waiters) exit(w *waiter) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	// A later ask may have taken the id over.
+	if ws.byID[w.id] == w {
+		delete(ws.byID, w.id)
+	}
+	if l := w.line; l != nil {
+		if delete(l.members, w); len(l.members) == 0 {
+			l.timer.Stop()
+			delete(ws.byName, l.name)
+		}
+	}
+}
+
+func (ws *waiters) wake(id ID) {
+	if id == nobody {
+		return
+	}
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	if w := ws.byID[id]; w != nil {
+		w.wake()
+	}
+}
+
+func (w *waiter) wake() {
+	select {
+	case w.woken <- struct{}{}:
+	default:
+	}
+}
+
+// pollAll makes up for the wake-ups that were sent while nobody listened.
+func (ws *waiters) pollAll() {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	for _, l := range ws.byName {
+		l.pollWithin(0)
+	}
+}
+
+func (l *line) pollWithin(d time.Duration) {
+	if at := time.Now().Add(d); at.Before(l.pollAt) && l.timer.Stop() {
+		l.pollAt = at
+		l.timer.Reset(d)
+	}
+}
+
+func (ws *waiters) poll(l *line) {
+	ws.mu.Lock()
+	l.pollAt = time.Time{}
+	var earliest *waiter
+	for w := range l.members {
+		if earliest == nil || w.ticket < earliest.ticket {
+			earliest = w
+		}
+	}
+	stranger := l.stranger
+	ws.mu.Unlock()
+	if earliest != nil {
+		ws.scripts.store.Start(ws.scripts.poll(l.name, earliest.id, stranger), func(reply store.Reply) {
+			ws.polled(l, earliest, read(reply))
+		})
+	}
+}
+
+func (ws *waiters) polled(l *line, earliest *waiter, r result) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	if len(l.members) == 0 {
+		return
+	}
+	next := min(pollEvery, r.span)
+	_, stillWaits := l.members[earliest]
+	l.stranger = nobody
+	switch head := ws.byID[r.wake]; {
+	case r.Err != nil:
+		next = retryPause
+	case r.outcome == no && stillWaits:
+		// The places lapsed or were lost. Other sidecars' waiters get a whole
+		// period to come back too, before this one looks for the head.
+		for w := range l.members {
+			w.wake()
+		}
+		next = pollEvery
+	case head != nil:
+		head.wake()
+	case r.wake != nobody:
+		l.stranger, next = r.wake, 0
+	}
+	l.pollAt = time.Now().Add(next)
+	l.timer.Reset(next)
+}
