@@ -1,0 +1,85 @@
+// Command sidecar serves locks and rate limits to the app beside it.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime/debug"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/sluice/sluice/internal/netaddr"
+	"github.com/sluice/sluice/pkg/store"
+)
+
+// version is set by the linker.
+var version string
+
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+type commands struct {
+	Serve   serveCommand   `cmd:"" help:"Serve locks and rate limits. To try it: sidecar serve --redis embedded"`
+	Version versionCommand `cmd:"" help:"Print the version."`
+}
+
+type streams struct {
+	out, err io.Writer
+}
+
+// exitError is an error with an exit code other than exitFailure.
+type exitError struct {
+	error
+	code int
+}
+
+func main() {
+	os.Exit(run(os.Args[1:], streams{os.Stdout, os.Stderr}))
+}
+
+func run(args []string, std streams) int {
+	parser := kong.Must(&commands{},
+		kong.Name("sidecar"),
+		kong.Description("Sluice: locks and rate limits for the app beside it, shared through Redis."),
+		kong.DefaultEnvars("SLUICE"),
+		kong.Writers(std.out, std.err),
+		kong.Vars{
+			"grpc_addr":     netaddr.DefaultGRPC,
+			"namespace":     store.DefaultNamespace,
+			"redis_timeout": store.DefaultTimeout.String(),
+			"restart_grace": store.DefaultRestartGrace.String(),
+		},
+	)
+	command, err := parser.Parse(args)
+	if err != nil {
+		_, _ = fmt.Fprintf(std.err, "sidecar: %v\nSee \"sidecar --help\", or try: sidecar serve --redis embedded\n", err)
+		return exitUsage
+	}
+	if err := command.Run(std); err != nil {
+		_, _ = fmt.Fprintf(std.err, "sidecar: %v\n", err)
+		if exit, ok := errors.AsType[exitError](err); ok {
+			return exit.code
+		}
+		return exitFailure
+	}
+	return 0
+}
+
+type versionCommand struct{}
+
+func (versionCommand) Run(std streams) error {
+	_, err := fmt.Fprintln(std.out, "sidecar", currentVersion())
+	return err
+}
+
+// currentVersion falls back on the module's version, which "go install" records.
+func currentVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		return info.Main.Version
+	}
+	return version
+}

@@ -1,0 +1,79 @@
+// Package grpcapi is the gRPC front door. It only translates.
+package grpcapi
+
+import (
+	"context"
+	"net"
+	"strings"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/reflection"
+
+	pb "github.com/sluice/sluice/api/sluice/v1"
+	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/pkg/lock"
+	"github.com/sluice/sluice/pkg/ratelimit"
+)
+
+// Server serves the Sluice service, health and reflection.
+type Server struct {
+	grpc    *grpc.Server
+	health  *health.Server
+	service *service
+	stop    context.CancelFunc
+}
+
+// New returns a Server that is not listening yet.
+func New(limiter *ratelimit.Limiter, locker *lock.Locker, token *access.Token) *Server {
+	running, stop := context.WithCancel(context.Background())
+	s := &Server{health: health.NewServer(), service: &service{limiter: limiter, locker: locker, running: running}, stop: stop}
+	s.grpc = grpc.NewServer(
+		grpc.MaxRecvMsgSize(wire.MaxRequestBytes),
+		grpc.StaticStreamWindowSize(wire.Window),
+		grpc.StaticConnWindowSize(wire.Window),
+		grpc.UnaryInterceptor(func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+			if err := admit(ctx, token, info.FullMethod); err != nil {
+				return nil, err
+			}
+			response, err := handle(ctx, request)
+			return response, wire.Status(err)
+		}),
+		grpc.StreamInterceptor(func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+			if err := admit(stream.Context(), token, info.FullMethod); err != nil {
+				return err
+			}
+			return handle(server, stream)
+		}),
+	)
+	pb.RegisterSluiceServer(s.grpc, s.service)
+	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)
+	s.health.SetServingStatus(pb.Sluice_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
+	reflection.Register(s.grpc)
+	return s
+}
+
+// admit leaves health open, because probes can't send a token.
+func admit(ctx context.Context, token *access.Token, method string) error {
+	if token == nil || strings.HasPrefix(method, "/grpc.health.") {
+		return nil
+	}
+	return wire.Status(token.Admit(strings.Join(metadata.ValueFromIncomingContext(ctx, "authorization"), ",")))
+}
+
+// Serve returns once the server is shut down, or the listener fails.
+func (s *Server) Serve(listener net.Listener) error {
+	return s.grpc.Serve(appListener{listener, s.service})
+}
+
+// Shutdown answers the calls under way, until ctx ends. It releases no lease.
+func (s *Server) Shutdown(ctx context.Context) error {
+	s.stop()
+	s.health.Shutdown()
+	defer context.AfterFunc(ctx, s.grpc.Stop)()
+	s.grpc.GracefulStop()
+	return ctx.Err()
+}

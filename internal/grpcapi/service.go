@@ -1,0 +1,81 @@
+package grpcapi
+
+import (
+	"context"
+	"time"
+
+	pb "github.com/sluice/sluice/api/sluice/v1"
+	"github.com/sluice/sluice/internal/duration"
+	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/pkg/lock"
+	"github.com/sluice/sluice/pkg/ratelimit"
+)
+
+// service has the unary calls. A session uses them too, so they return plain
+// errors, which the interceptor turns into statuses.
+type service struct {
+	pb.UnimplementedSluiceServer
+	limiter *ratelimit.Limiter
+	locker  *lock.Locker
+	// running ends when the sidecar begins to stop.
+	running context.Context
+}
+
+func (s *service) Check(ctx context.Context, r *pb.CheckRequest) (*pb.CheckResponse, error) {
+	d, err := s.limiter.Check(ctx, toCheck(r))
+	return fromDecision(d), err
+}
+
+func toCheck(r *pb.CheckRequest) ratelimit.Check {
+	return ratelimit.Check{Key: r.Key, Limit: r.Limit, Window: duration.FromMillis(r.WindowMs), Cost: r.Cost}
+}
+
+func fromDecision(d ratelimit.Decision) *pb.CheckResponse {
+	r := &pb.CheckResponse{
+		Allowed: d.Allowed, Limit: d.Limit, Used: d.Used, Remaining: d.Remaining,
+		NeverFits: d.RetryAfter == ratelimit.Never, ResetMs: duration.CeilMillis(d.Reset), Charge: d.Charge,
+	}
+	if !r.NeverFits {
+		r.RetryAfterMs = duration.CeilMillis(d.RetryAfter)
+	}
+	return r
+}
+
+func (s *service) Acquire(ctx context.Context, r *pb.AcquireRequest) (*pb.AcquireResponse, error) {
+	grant, err := s.locker.Acquire(ctx, toLockRequest(r))
+	return fromGrant(grant), err
+}
+
+func toLockRequest(r *pb.AcquireRequest) lock.Request {
+	request := lock.Request{Name: r.Name, TTL: optionalMillis(r.TtlMs), Wait: duration.FromMillis(r.WaitMs), Owner: r.Owner}
+	if resume := r.Resume; resume != nil {
+		request.Resume = &lock.Resume{ID: resume.Id, Ask: resume.Ask, Ticket: resume.Ticket}
+	}
+	return request
+}
+
+func fromGrant(g lock.Grant) *pb.AcquireResponse {
+	return &pb.AcquireResponse{Lease: g.Lease, Token: g.Token, ValidForMs: g.ValidFor.Milliseconds(), WaitedMs: g.Waited.Milliseconds()}
+}
+
+func (s *service) Extend(ctx context.Context, r *pb.ExtendRequest) (*pb.ExtendResponse, error) {
+	validFor, err := s.locker.Extend(ctx, r.Lease, optionalMillis(r.TtlMs))
+	return &pb.ExtendResponse{ValidForMs: validFor.Milliseconds()}, err
+}
+
+func (s *service) Release(_ context.Context, r *pb.ReleaseRequest) (*pb.ReleaseResponse, error) {
+	released, err := s.locker.Release(r.Lease)
+	return &pb.ReleaseResponse{Released: released}, err
+}
+
+func (s *service) Inspect(ctx context.Context, r *pb.InspectRequest) (*pb.InspectResponse, error) {
+	state, err := s.locker.Inspect(ctx, r.Name)
+	return &pb.InspectResponse{Name: r.Name, Holders: wire.FromHolders(state.Holders), Waiters: state.Waiters}, err
+}
+
+func optionalMillis(ms *int64) *time.Duration {
+	if ms == nil {
+		return nil
+	}
+	return new(duration.FromMillis(*ms))
+}

@@ -1,0 +1,211 @@
+package grpcapi
+
+import (
+	"context"
+	"errors"
+	"math"
+	"sync"
+
+	pb "github.com/sluice/sluice/api/sluice/v1"
+	"github.com/sluice/sluice/internal/batch"
+	"github.com/sluice/sluice/internal/duration"
+	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/pkg/fault"
+	"github.com/sluice/sluice/pkg/lock"
+	"github.com/sluice/sluice/pkg/ratelimit"
+)
+
+const (
+	// maxOpen is where a session stops reading, until its client has read some replies.
+	maxOpen = 1 << 16
+	// maxWaiting keeps waiters from filling maxOpen and so blocking renewals.
+	maxWaiting = maxOpen / 2
+	maxReplies = 256
+)
+
+// session is one stream of batched calls.
+type session struct {
+	service *service
+	stream  pb.Sluice_SessionServer
+	app     *app
+	replies *batch.Queue[*pb.Reply]
+
+	mu   sync.Mutex
+	room sync.Cond
+	// open counts the calls that were taken and whose answers have not been sent.
+	open    int
+	closing bool
+	waiting map[uint64]context.CancelFunc
+}
+
+func (s *service) Session(stream pb.Sluice_SessionServer) error {
+	ss := &session{
+		service: s, stream: stream, app: appOf(stream.Context()),
+		replies: batch.NewQueue[*pb.Reply](math.MaxInt), waiting: map[uint64]context.CancelFunc{},
+	}
+	ss.room.L = &ss.mu
+	// The header tells the client that it was let in.
+	if err := stream.SendHeader(nil); err != nil {
+		return err
+	}
+	defer context.AfterFunc(s.running, ss.close)()
+	go ss.receive()
+	ss.send()
+	return stream.Send(&pb.SessionResponse{Goodbye: true})
+}
+
+func (ss *session) receive() {
+	defer ss.close()
+	for {
+		request, err := ss.stream.Recv()
+		if err != nil || !ss.admit(len(request.Calls)) {
+			return
+		}
+		for _, call := range request.Calls {
+			ss.start(call)
+		}
+	}
+}
+
+func (ss *session) admit(calls int) bool {
+	ss.mu.Lock()
+	defer ss.mu.Unlock()
+	for ss.open >= maxOpen && !ss.closing {
+		ss.room.Wait()
+	}
+	if !ss.closing {
+		ss.open += calls
+	}
+	return !ss.closing
+}
+
+// send returns once the session is closing and every call taken is answered.
+func (ss *session) send() {
+	buffer := make([]*pb.Reply, maxReplies)
+	for {
+		replies := ss.replies.Take(buffer)
+		if len(replies) == 0 {
+			return
+		}
+		// A failure ends the stream's context, and so every wait.
+		_ = ss.stream.Send(&pb.SessionResponse{Replies: replies})
+		answers := 0
+		for _, reply := range replies {
+			if reply.GetQueued() == nil {
+				answers++
+			}
+		}
+		clear(replies)
+		ss.settle(answers)
+	}
+}
+
+func (ss *session) settle(calls int) {
+	ss.mu.Lock()
+	defer ss.mu.Unlock()
+	if ss.open -= calls; ss.open == 0 && ss.closing {
+		ss.replies.Close()
+	}
+	ss.room.Signal()
+}
+
+func (ss *session) close() {
+	ss.mu.Lock()
+	ss.closing = true
+	ss.mu.Unlock()
+	ss.settle(0)
+}
+
+func (ss *session) answer(id uint64, reply *pb.Reply, err error) {
+	if reply.Id = id; err != nil {
+		reply.Response = &pb.Reply_Error{Error: wire.FromError(err)}
+	}
+	_ = ss.replies.Push(reply) // it has no bound, and is open while a call is
+}
+
+// start must not block: the calls behind this one belong in the same Redis batch.
+func (ss *session) start(call *pb.Call) {
+	id := call.Id
+	switch r := call.Request.(type) {
+	case *pb.Call_Check:
+		ss.service.limiter.StartCheck(toCheck(r.Check), func(d ratelimit.Decision, err error) {
+			ss.answer(id, &pb.Reply{Response: &pb.Reply_Check{Check: fromDecision(d)}}, err)
+		})
+	case *pb.Call_Acquire:
+		ss.startAcquire(id, r.Acquire)
+	case *pb.Call_Extend:
+		go ss.extend(id, r.Extend)
+	case *pb.Call_Release:
+		go func() {
+			response, err := ss.service.Release(ss.stream.Context(), r.Release)
+			ss.app.forget(r.Release.Lease)
+			ss.answer(id, &pb.Reply{Response: &pb.Reply_Release{Release: response}}, err)
+		}()
+	case *pb.Call_Inspect:
+		go func() {
+			response, err := ss.service.Inspect(ss.stream.Context(), r.Inspect)
+			ss.answer(id, &pb.Reply{Response: &pb.Reply_Inspect{Inspect: response}}, err)
+		}()
+	case *pb.Call_Cancel:
+		ss.endWait(id)
+		ss.settle(1)
+	case *pb.Call_Abandon:
+		ss.answer(id, &pb.Reply{Response: &pb.Reply_Abandon{Abandon: &pb.Empty{}}}, ss.service.locker.Abandon(toLockRequest(r.Abandon)))
+	default:
+		ss.answer(id, &pb.Reply{}, fault.New(fault.Unsupported, "this sidecar does not know the call: upgrade it to the client's version"))
+	}
+}
+
+func (ss *session) startAcquire(id uint64, r *pb.AcquireRequest) {
+	ctx, err := ss.beginWait(id)
+	if err != nil {
+		ss.answer(id, &pb.Reply{}, err)
+		return
+	}
+	request := toLockRequest(r)
+	request.OnQueued = func(ticket int64) {
+		ss.answer(id, &pb.Reply{Response: &pb.Reply_Queued{Queued: &pb.Queued{Ticket: ticket}}}, nil)
+	}
+	go func() {
+		grant, err := ss.service.locker.Acquire(ctx, request)
+		ss.endWait(id)
+		if err == nil {
+			ss.app.keep(grant.Lease, grant.ValidFor)
+		}
+		ss.answer(id, &pb.Reply{Response: &pb.Reply_Acquire{Acquire: fromGrant(grant)}}, err)
+	}()
+}
+
+func (ss *session) extend(id uint64, r *pb.ExtendRequest) {
+	response, err := ss.service.Extend(ss.stream.Context(), r)
+	switch {
+	case err == nil:
+		ss.app.keep(r.Lease, duration.FromMillis(response.ValidForMs))
+	case errors.Is(err, fault.LeaseLost) || errors.Is(err, fault.InvalidRequest):
+		ss.app.forget(r.Lease)
+	default:
+		ss.app.keep(r.Lease, lock.MaxTTL)
+	}
+	ss.answer(id, &pb.Reply{Response: &pb.Reply_Extend{Extend: response}}, err)
+}
+
+func (ss *session) beginWait(id uint64) (context.Context, error) {
+	ss.mu.Lock()
+	defer ss.mu.Unlock()
+	if len(ss.waiting) >= maxWaiting {
+		return nil, fault.New(fault.Overloaded, "this client already waits for %d locks: try again later", maxWaiting)
+	}
+	ctx, cancel := context.WithCancel(ss.stream.Context())
+	ss.waiting[id] = cancel
+	return ctx, nil
+}
+
+func (ss *session) endWait(id uint64) {
+	ss.mu.Lock()
+	cancel := ss.waiting[id]
+	delete(ss.waiting, id)
+	ss.mu.Unlock()
+	if cancel != nil {
+		cancel()
+	}
+}

@@ -1,0 +1,147 @@
+package httpapi
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"net/http"
+	"net/url"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/sluice/sluice/internal/duration"
+	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/pkg/fault"
+)
+
+var errTooLarge = fault.New(fault.TooLarge, "the body is larger than %d bytes: send less", wire.MaxRequestBytes)
+
+// decode reads the body as JSON, whatever its Content-Type. Unlike
+// encoding/json, this parser refuses a repeated field and broken UTF-8, either
+// of which could silently turn one name into another.
+func decode[Body any](w http.ResponseWriter, r *http.Request) (body Body, err error) {
+	if r.ContentLength > wire.MaxRequestBytes {
+		return body, errTooLarge
+	}
+	raw, err := io.ReadAll(http.MaxBytesReader(w, r.Body, wire.MaxRequestBytes))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return body, errTooLarge
+	}
+	if err == nil {
+		err = json.Unmarshal(bytes.TrimPrefix(raw, []byte("\uFEFF")), &body, json.RejectUnknownMembers(true))
+	}
+	if err != nil {
+		return body, explain(err, reflect.TypeFor[Body]())
+	}
+	return body, nil
+}
+
+func explain(err error, body reflect.Type) error {
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		switch field := fieldName(syntax.JSONPointer); {
+		case errors.Is(err, jsontext.ErrDuplicateName):
+			return fault.New(fault.InvalidRequest, "field %.100q is given twice: give it once", field)
+		case field != "":
+			return fault.New(fault.InvalidRequest, "the body is not valid JSON at byte %d, in field %.100q: %v", syntax.ByteOffset, field, syntax.Err)
+		}
+		return fault.New(fault.InvalidRequest, "the body is not valid JSON at byte %d (%v): send one object with the fields %s", syntax.ByteOffset, syntax.Err, fieldsOf(body))
+	}
+	semantic, ok := errors.AsType[*json.SemanticError](err)
+	if !ok {
+		return fault.New(fault.InvalidRequest, "the body could not be read: %v", err)
+	}
+	field := fieldName(semantic.JSONPointer)
+	switch {
+	case errors.Is(err, json.ErrUnknownName):
+		return fault.New(fault.InvalidRequest, "unknown field %.100q: the fields are %s", field, fieldsOf(body))
+	case field == "":
+		return fault.New(fault.InvalidRequest, "the body is not a JSON object: send one with the fields %s", fieldsOf(body))
+	case semantic.Err != nil:
+		return fault.New(fault.InvalidRequest, "%s %v", field, semantic.Err)
+	}
+	return fault.New(fault.InvalidRequest, "%s has the wrong type: give %s", field, cmp.Or(kindNames[semantic.GoType.Kind()], "an object"))
+}
+
+var kindNames = map[reflect.Kind]string{reflect.String: "a string in quotes", reflect.Bool: "true or false", reflect.Slice: "a list"}
+
+func fieldName(pointer jsontext.Pointer) string {
+	return strings.Join(slices.Collect(pointer.Tokens()), ".")
+}
+
+func fieldsOf(body reflect.Type) string {
+	var names []string
+	for _, field := range reflect.VisibleFields(body) {
+		if name := field.Tag.Get("json"); name != "" {
+			names = append(names, name)
+		}
+	}
+	return strings.Join(names, ", ")
+}
+
+// span is a duration in a request.
+type span time.Duration
+
+func (s *span) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	token, err := decoder.ReadToken()
+	if err != nil || token.Kind() == 'n' {
+		return err
+	}
+	if token.Kind() != '"' {
+		return errors.New(`has the wrong type: give a string with a unit, such as "10s"`)
+	}
+	d, err := duration.Parse(token.String())
+	if err != nil {
+		return fmt.Errorf("is %.40q: %w", token.String(), err)
+	}
+	*s = span(d)
+	return nil
+}
+
+// whole is a whole number, also as 100.0 or 1e2, which is how some languages write one.
+type whole int64
+
+func (n *whole) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	token, err := decoder.ReadToken()
+	if err != nil {
+		return err
+	}
+	if token.Kind() != '0' {
+		return errors.New("has the wrong type: give a whole number, without quotes")
+	}
+	value, err := strconv.ParseFloat(token.String(), 64)
+	switch {
+	case err != nil || math.Abs(value) >= 1<<53:
+		return fmt.Errorf("is %.40s: give a smaller number", token.String())
+	case value != math.Trunc(value):
+		return fmt.Errorf("is %.40s: give a whole number", token.String())
+	}
+	*n = whole(value)
+	return nil
+}
+
+// query reads a GET's parameters, which are as strict as a body's fields.
+func query(r *http.Request, known ...string) (url.Values, error) {
+	values, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return nil, fault.New(fault.InvalidRequest, "the query is malformed (%v): percent-encode its values", err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if !slices.Contains(known, name) {
+			return nil, fault.New(fault.InvalidRequest, "unknown parameter %.100q: the parameters are %s", name, strings.Join(known, ", "))
+		}
+		if len(values[name]) > 1 {
+			return nil, fault.New(fault.InvalidRequest, "parameter %q is given twice: give it once", name)
+		}
+	}
+	return values, nil
+}

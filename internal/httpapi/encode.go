@@ -1,0 +1,56 @@
+package httpapi
+
+import (
+	"cmp"
+	"net/http"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/sluice/sluice/pkg/fault"
+)
+
+var statuses = map[fault.Code]int{
+	fault.InvalidRequest:   http.StatusBadRequest,
+	fault.Unsupported:      http.StatusBadRequest,
+	fault.Unauthenticated:  http.StatusUnauthorized,
+	fault.Forbidden:        http.StatusForbidden,
+	fault.NotFound:         http.StatusNotFound,
+	fault.MethodNotAllowed: http.StatusMethodNotAllowed,
+	fault.TooLarge:         http.StatusRequestEntityTooLarge,
+	fault.LockHeld:         http.StatusConflict,
+	fault.LeaseLost:        http.StatusGone,
+	fault.Unavailable:      http.StatusServiceUnavailable,
+	fault.Overloaded:       http.StatusServiceUnavailable,
+}
+
+var jsonContentType = []string{"application/json"}
+
+// writeJSON ends the body with a line break, for curl's sake. A caller that has
+// hung up can't be told of a failure, so there is no error.
+func writeJSON[Body any](w http.ResponseWriter, status int, body *Body) {
+	w.Header()["Content-Type"] = jsonContentType
+	w.WriteHeader(status)
+	encoded, _ := json.Marshal(body, jsontext.AllowInvalidUTF8(true))
+	_, _ = w.Write(append(encoded, '\n'))
+}
+
+type errorReply struct {
+	Error struct {
+		Code    fault.Code `json:"code"`
+		Message string     `json:"message"`
+		Holders []holder   `json:"holders,omitzero"`
+	} `json:"error"`
+}
+
+func writeError(w http.ResponseWriter, e *fault.Error) {
+	var reply errorReply
+	reply.Error.Code, reply.Error.Message = e.Code, e.Message
+	switch e.Code {
+	case fault.LockHeld:
+		reply.Error.Holders = toHolders(e.Holders)
+	case fault.Unauthenticated:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	writeJSON(w, cmp.Or(statuses[e.Code], http.StatusInternalServerError), &reply)
+}

@@ -1,0 +1,76 @@
+// Package httpapi is the HTTP front door, described by api/openapi.yaml. It only translates.
+package httpapi
+
+import (
+	"net"
+	"net/http"
+
+	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/netaddr"
+	"github.com/sluice/sluice/pkg/fault"
+	"github.com/sluice/sluice/pkg/lock"
+	"github.com/sluice/sluice/pkg/ratelimit"
+)
+
+type handler struct {
+	limiter *ratelimit.Limiter
+	locker  *lock.Locker
+	token   *access.Token
+	routes  map[string]route
+}
+
+// route's serve has written nothing if it returns an error.
+type route struct {
+	method string
+	serve  func(http.ResponseWriter, *http.Request) error
+}
+
+// New returns the API's handler.
+func New(limiter *ratelimit.Limiter, locker *lock.Locker, token *access.Token) http.Handler {
+	h := &handler{limiter: limiter, locker: locker, token: token}
+	h.routes = map[string]route{
+		"/v1/rate/check":    {http.MethodPost, h.check},
+		"/v1/locks/acquire": {http.MethodPost, h.acquire},
+		"/v1/locks/extend":  {http.MethodPost, h.extend},
+		"/v1/locks/release": {http.MethodPost, h.release},
+		"/v1/locks/inspect": {http.MethodGet, h.inspect},
+	}
+	return h
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if err := h.serve(w, r); err != nil {
+		writeError(w, fault.From(err))
+	}
+}
+
+func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
+	if err := h.admit(r); err != nil {
+		return err
+	}
+	route, found := h.routes[r.URL.Path]
+	switch {
+	case !found:
+		return fault.New(fault.NotFound, "there is nothing at %.100q: try POST /v1/rate/check or POST /v1/locks/acquire", r.URL.Path)
+	case r.Method != route.method:
+		w.Header().Set("Allow", route.method)
+		return fault.New(fault.MethodNotAllowed, "%s does not take %.20s: use %s", r.URL.Path, r.Method, route.method)
+	case r.Method == http.MethodPost && r.URL.RawQuery != "":
+		return fault.New(fault.InvalidRequest, "%s takes no query: put its fields in the JSON body", r.URL.Path)
+	}
+	return route.serve(w, r)
+}
+
+// admit keeps web pages out. A browser lets any page post to localhost, and DNS
+// rebinding would let it read the reply.
+func (h *handler) admit(r *http.Request) error {
+	if _, fromBrowser := r.Header["Origin"]; fromBrowser {
+		return fault.New(fault.Forbidden, "the Origin header is refused: call the sidecar from a server, not from a web page")
+	}
+	if h.token == nil && !netaddr.IsLoopbackHost(r.Host) {
+		if _, overSocket := r.Context().Value(http.LocalAddrContextKey).(*net.UnixAddr); !overSocket {
+			return fault.New(fault.Forbidden, "the Host header %.100q is not loopback: call 127.0.0.1 or localhost, or start the sidecar with --token-file", r.Host)
+		}
+	}
+	return h.token.Admit(r.Header.Get("Authorization"))
+}

@@ -1,0 +1,24 @@
+// Package ops is the front door for probes. It may be open to the network, so it
+// serves nothing about locks or keys.
+package ops
+
+import (
+	"fmt"
+	"net/http"
+)
+
+// New returns the handler. notReady says why the sidecar is not ready, or nothing.
+func New(notReady func() string) http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = fmt.Fprintln(w, "ok")
+	})
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if reason := notReady(); reason != "" {
+			http.Error(w, reason, http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = fmt.Fprintln(w, "ok")
+	})
+	return mux
+}

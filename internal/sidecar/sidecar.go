@@ -1,0 +1,165 @@
+// Package sidecar wires the store, the core and the front doors into one running sidecar.
+package sidecar
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/grpcapi"
+	"github.com/sluice/sluice/internal/httpapi"
+	"github.com/sluice/sluice/internal/netaddr"
+	"github.com/sluice/sluice/internal/ops"
+	"github.com/sluice/sluice/pkg/lock"
+	"github.com/sluice/sluice/pkg/ratelimit"
+	"github.com/sluice/sluice/pkg/store"
+)
+
+// drainMargin is how long a drain waits for slow callers, beyond what Redis may take.
+const drainMargin = 3 * time.Second
+
+// Config is a sidecar's settings.
+type Config struct {
+	Store store.Options
+	Addrs
+	TokenFile string
+}
+
+// Addrs are where the front doors listen: HOST:PORT or unix:PATH.
+type Addrs struct {
+	HTTP, GRPC, Ops string
+}
+
+// Sidecar is a running sidecar.
+type Sidecar struct {
+	// Addrs has the ports that were chosen in place of 0.
+	Addrs
+
+	store    *store.Store
+	locker   *lock.Locker
+	doors    []door
+	serving  sync.WaitGroup
+	failed   chan error
+	stopping atomic.Bool
+	stopOnce sync.Once
+}
+
+type door struct {
+	flag     string
+	addr     *string
+	guarded  bool
+	listener net.Listener
+	server   interface {
+		Serve(net.Listener) error
+		Shutdown(context.Context) error
+	}
+}
+
+// Start returns once the sidecar listens. Every error is about a setting, and names its flag.
+func Start(config Config) (*Sidecar, error) {
+	token, err := access.OpenToken(config.TokenFile)
+	if err != nil {
+		return nil, fmt.Errorf("--token-file: %w", err)
+	}
+	s := &Sidecar{Addrs: config.Addrs}
+	if s.store, err = store.Open(config.Store); err != nil {
+		return nil, err
+	}
+	s.locker = lock.New(s.store)
+	limiter := ratelimit.New(s.store)
+	s.doors = []door{
+		{flag: "--http-addr", addr: &s.HTTP, guarded: true, server: s.httpServer(httpapi.New(limiter, s.locker, token))},
+		{flag: "--grpc-addr", addr: &s.GRPC, guarded: true, server: grpcapi.New(limiter, s.locker, token)},
+		{flag: "--ops-addr", addr: &s.Ops, server: s.httpServer(ops.New(s.notReady))},
+	}
+	for i := range s.doors {
+		if err := s.doors[i].listen(token); err != nil {
+			for _, opened := range s.doors[:i] {
+				_ = opened.listener.Close()
+			}
+			s.Stop()
+			return nil, fmt.Errorf("%s: %w", s.doors[i].flag, err)
+		}
+	}
+	s.failed = make(chan error, len(s.doors))
+	for _, d := range s.doors {
+		s.serving.Go(func() {
+			if err := d.server.Serve(d.listener); !s.stopping.Load() {
+				s.failed <- fmt.Errorf("%s: %w", d.flag, err)
+			}
+		})
+	}
+	return s, nil
+}
+
+func (d *door) listen(token *access.Token) error {
+	addr, err := netaddr.Parse(*d.addr)
+	if err != nil {
+		return err
+	}
+	if d.guarded && token == nil && !addr.IsLocal() {
+		return errors.New(*d.addr + " can be reached from other machines: listen on 127.0.0.1, or set --token-file")
+	}
+	if d.listener, err = addr.Listen(); err != nil {
+		return err
+	}
+	*d.addr = netaddr.Of(d.listener).String()
+	return nil
+}
+
+func (s *Sidecar) httpServer(handler http.Handler) *http.Server {
+	return &http.Server{
+		Handler:        handler,
+		ReadTimeout:    10 * time.Second,
+		IdleTimeout:    10 * time.Minute,
+		MaxHeaderBytes: 64 << 10,
+		ErrorLog:       slog.NewLogLogger(s.store.Logger().Handler(), slog.LevelWarn),
+	}
+}
+
+// notReady ignores Redis's health after the first try: a sidecar's readiness is
+// its pod's, and an outage of Redis must not take the app out of service.
+func (s *Sidecar) notReady() string {
+	if s.stopping.Load() {
+		return "stopping"
+	}
+	select {
+	case <-s.store.Tried():
+		return ""
+	default:
+		return "trying to reach Redis"
+	}
+}
+
+// Failed yields the error of a listener that broke.
+func (s *Sidecar) Failed() <-chan error { return s.failed }
+
+// Stop sends the waiters away, answers the calls under way, and returns when all
+// is closed. Leases stay valid. It may be called twice.
+func (s *Sidecar) Stop() {
+	s.stopOnce.Do(func() {
+		s.stopping.Store(true)
+		s.locker.Drain()
+		ctx, cancel := context.WithTimeout(context.Background(), 2*s.store.Timeout()+drainMargin)
+		defer cancel()
+		var draining sync.WaitGroup
+		for _, d := range s.doors {
+			draining.Go(func() {
+				if d.server.Shutdown(ctx) != nil {
+					s.store.Logger().Warn("stopped waiting for slow callers", "addr", *d.addr)
+				}
+			})
+		}
+		draining.Wait()
+		s.serving.Wait()
+		s.locker.Close()
+		s.store.Close()
+	})
+}

@@ -1,0 +1,121 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/internal/netaddr"
+)
+
+// DefaultTimeout bounds a call that doesn't wait, whatever its context allows.
+const DefaultTimeout = 2 * time.Second
+
+// Client talks to one sidecar. It is safe for concurrent use.
+type Client struct {
+	link    *link
+	timeout time.Duration
+
+	mu     sync.Mutex
+	leases map[*Lease]struct{} // nil once closed
+	closed sync.Once
+}
+
+// Option changes a setting of New.
+type Option func(*settings)
+
+type settings struct {
+	addr      string
+	tokenFile string
+	timeout   time.Duration
+}
+
+// WithAddr says where the sidecar's gRPC API is: HOST:PORT or unix:PATH. The
+// default is $SLUICE_GRPC_ADDR, or else 127.0.0.1:7421.
+func WithAddr(addr string) Option { return func(s *settings) { s.addr = addr } }
+
+// WithTimeout replaces DefaultTimeout.
+func WithTimeout(d time.Duration) Option { return func(s *settings) { s.timeout = d } }
+
+// WithTokenFile names a file with the sidecar's bearer token, which is read each
+// time the client connects. The default is $SLUICE_TOKEN_FILE.
+func WithTokenFile(path string) Option { return func(s *settings) { s.tokenFile = path } }
+
+// New returns at once, and connects in the background.
+func New(options ...Option) (*Client, error) {
+	s := settings{
+		addr:      cmp.Or(os.Getenv("SLUICE_GRPC_ADDR"), netaddr.DefaultGRPC),
+		tokenFile: os.Getenv("SLUICE_TOKEN_FILE"),
+		timeout:   DefaultTimeout,
+	}
+	for _, option := range options {
+		option(&s)
+	}
+	if s.timeout <= 0 {
+		return nil, fmt.Errorf("client.WithTimeout(%s): give a positive duration", s.timeout)
+	}
+	addr, err := netaddr.Parse(s.addr)
+	if err != nil {
+		return nil, fmt.Errorf("SLUICE_GRPC_ADDR or client.WithAddr: %w", err)
+	}
+	c := &Client{timeout: s.timeout, leases: map[*Lease]struct{}{}}
+	if c.link, err = dial(addr, s.tokenFile, c.renewAll); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Close ends the leases' contexts, releases the leases, and hangs up. Calls under
+// way fail with ErrClosed. It may be called twice.
+func (c *Client) Close() error {
+	c.closed.Do(func() {
+		c.mu.Lock()
+		leases := c.leases
+		c.leases = nil
+		c.mu.Unlock()
+		for l := range leases {
+			l.end(l.lostTo(ErrClosed))
+		}
+		if c.link.isUp() {
+			// Hanging up would release them too, but only after Close has returned.
+			var releasing sync.WaitGroup
+			for l := range leases {
+				releasing.Go(func() { _ = l.Release(context.Background()) })
+			}
+			releasing.Wait()
+		}
+		c.link.close()
+	})
+	return nil
+}
+
+// track reports false if the client is closed.
+func (c *Client) track(l *Lease) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.leases != nil {
+		c.leases[l] = struct{}{}
+	}
+	return c.leases != nil
+}
+
+func (c *Client) untrack(l *Lease) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.leases, l)
+}
+
+// renewAll tells a new sidecar which leases to release if this app dies.
+func (c *Client) renewAll() {
+	c.mu.Lock()
+	leases := slices.Collect(maps.Keys(c.leases))
+	c.mu.Unlock()
+	for _, l := range leases {
+		l.renewNow()
+	}
+}

@@ -1,0 +1,120 @@
+package client
+
+import (
+	"errors"
+	"sync"
+
+	pb "github.com/sluice/sluice/api/sluice/v1"
+	"github.com/sluice/sluice/internal/batch"
+	"github.com/sluice/sluice/pkg/fault"
+)
+
+const (
+	maxUnsent = 1 << 16
+	// maxCalls of the largest valid calls still fit in wire.MaxRequestBytes.
+	maxCalls = 256
+)
+
+var errSessionOver = errors.New("the session is over")
+
+// answer has no reply if the session ended first.
+type answer struct {
+	reply *pb.Reply
+	// neverRan means that the sidecar said that it had not taken the call.
+	neverRan bool
+}
+
+// session is one stream. Calls leave in batches, and are answered in any order.
+type session struct {
+	stream pb.Sluice_SessionClient
+	unsent *batch.Queue[*pb.Call]
+
+	mu      sync.Mutex
+	lastID  uint64
+	waiting map[uint64]func(answer) // nil once it is over
+}
+
+func newSession(stream pb.Sluice_SessionClient) *session {
+	return &session{stream: stream, unsent: batch.NewQueue[*pb.Call](maxUnsent), waiting: map[uint64]func(answer){}}
+}
+
+// start takes the call over and sends it. Unless it fails, hear gets exactly one
+// answer, after any Queued replies. hear must not block.
+func (s *session) start(call *pb.Call, hear func(answer)) (id uint64, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.waiting == nil {
+		return 0, errSessionOver
+	}
+	s.lastID++
+	call.Id = s.lastID
+	if s.unsent.Push(call) != nil {
+		return 0, fault.New(fault.Overloaded, "more than %d calls are waiting to be sent to the sidecar: slow down and try again", maxUnsent)
+	}
+	s.waiting[s.lastID] = hear
+	return s.lastID, nil
+}
+
+// cancel ends a call's wait at the sidecar. Its answer still comes.
+func (s *session) cancel(id uint64) {
+	// If there is no room, the wait runs on, and its grant is released.
+	_ = s.unsent.Push(&pb.Call{Id: id, Request: &pb.Call_Cancel{Cancel: &pb.Empty{}}})
+}
+
+// serve runs until the stream ends, and then fails the calls left over. It calls
+// end first, so that those which are made again don't find this session.
+func (s *session) serve(end func()) {
+	var sending sync.WaitGroup
+	sending.Go(s.send)
+	saidGoodbye := s.receive()
+	end()
+
+	s.mu.Lock()
+	unanswered := s.waiting
+	s.waiting = nil
+	s.mu.Unlock()
+	s.unsent.Close()
+	sending.Wait()
+	for _, hear := range unanswered {
+		hear(answer{neverRan: saidGoodbye})
+	}
+}
+
+func (s *session) send() {
+	buffer := make([]*pb.Call, maxCalls)
+	for {
+		calls := s.unsent.Take(buffer)
+		// A failure ends the stream, which receive finds out.
+		if len(calls) == 0 || s.stream.Send(&pb.SessionRequest{Calls: calls}) != nil {
+			return
+		}
+		clear(calls)
+	}
+}
+
+func (s *session) receive() (saidGoodbye bool) {
+	var hearers []func(answer)
+	for {
+		response, err := s.stream.Recv()
+		if err != nil {
+			return false
+		}
+		s.mu.Lock()
+		for _, reply := range response.Replies {
+			hearers = append(hearers, s.waiting[reply.Id])
+			if reply.GetQueued() == nil {
+				delete(s.waiting, reply.Id)
+			}
+		}
+		s.mu.Unlock()
+		for i, hear := range hearers {
+			if hear != nil {
+				hear(answer{reply: response.Replies[i]})
+			}
+		}
+		clear(hearers)
+		if hearers = hearers[:0]; response.Goodbye {
+			return true
+		}
+	}
+}
