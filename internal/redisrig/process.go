@@ -6,7 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
+
+	"github.com/sluice/sluice/internal/childproc"
 )
 
 const programVariable = "SLUICE_TEST_REDIS"
@@ -28,14 +29,8 @@ func findProgram() (string, error) {
 		"run `make test`, which gets one, or set " + programVariable + " to its path")
 }
 
-// process is one run of a server.
-type process struct {
-	*os.Process
-	exited chan struct{}
-}
-
 // spawn runs a program with its output in a fresh file at logPath.
-func spawn(program string, args []string, logPath string) (*process, error) {
+func spawn(program string, args []string, logPath string) (*childproc.Process, error) {
 	log, err := os.Create(logPath)
 	if err != nil {
 		return nil, err
@@ -44,37 +39,5 @@ func spawn(program string, args []string, logPath string) (*process, error) {
 
 	cmd := exec.Command(program, args...)
 	cmd.Stdout, cmd.Stderr = log, log
-	cmd.SysProcAttr = dieWithParent()
-
-	started, exited := make(chan error), make(chan struct{})
-	go func() {
-		defer close(exited)
-		// Linux sends the parent-death signal when the forking thread ends,
-		// so that thread must live as long as the child.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		err := cmd.Start()
-		started <- err
-		if err == nil {
-			_ = cmd.Wait()
-		}
-	}()
-	if err := <-started; err != nil {
-		return nil, err
-	}
-	return &process{Process: cmd.Process, exited: exited}, nil
-}
-
-func (p *process) running() bool {
-	select {
-	case <-p.exited:
-		return false
-	default:
-		return true
-	}
-}
-
-func (p *process) kill() {
-	_ = p.Kill()
-	<-p.exited
+	return childproc.Start(cmd)
 }

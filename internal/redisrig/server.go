@@ -14,6 +14,8 @@ import (
 	"syscall"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/sluice/sluice/internal/childproc"
 )
 
 // Server is one data server or sentinel.
@@ -31,7 +33,7 @@ type Server struct {
 	tune    func(context.Context, *Server) error
 
 	mu      sync.Mutex
-	process *process
+	process *childproc.Process
 	frozen  bool
 }
 
@@ -43,7 +45,7 @@ func (s *Server) Pid() int { return s.current().Pid }
 // Kill ends the server with SIGKILL and returns once it is gone.
 func (s *Server) Kill() {
 	if p := s.current(); p != nil {
-		p.kill()
+		p.Kill()
 	}
 }
 
@@ -74,7 +76,7 @@ func (s *Server) setFrozen(frozen bool, signal syscall.Signal) {
 	_ = s.process.Signal(signal) // fails only if the server is dead
 }
 
-func (s *Server) current() *process {
+func (s *Server) current() *childproc.Process {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.process
@@ -83,7 +85,7 @@ func (s *Server) current() *process {
 func (s *Server) isLive() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return !s.frozen && s.process.running()
+	return !s.frozen && s.process.Running()
 }
 
 // live returns the servers that can answer.
@@ -109,16 +111,16 @@ func (s *Server) run(ctx context.Context) error {
 	s.mu.Unlock()
 
 	err = await(ctx, s.Addr+" to answer", func() error {
-		if !p.running() {
+		if !p.Running() {
 			return nil // nothing left to wait for
 		}
 		return s.checkAnswers(ctx, p.Pid)
 	})
-	if err == nil && !p.running() {
+	if err == nil && !p.Running() {
 		err = fmt.Errorf("%s exited on start", s.program)
 	}
 	if err != nil {
-		p.kill()
+		p.Kill()
 		log, _ := os.ReadFile(logPath)
 		if strings.Contains(string(log), "Address already in use") {
 			err = errPortTaken

@@ -1,8 +1,7 @@
 //go:build !linux
 
-package redisrig
+package childproc
 
 import "syscall"
 
-// Only Linux can tie a child's life to its parent's.
 func dieWithParent() *syscall.SysProcAttr { return nil }
