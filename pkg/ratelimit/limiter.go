@@ -12,8 +12,10 @@ import (
 )
 
 var (
-	//go:embed lua/log.lua
-	logLua string
+	//go:embed lua/read.lua
+	readLua string
+	//go:embed lua/write.lua
+	writeLua string
 	//go:embed lua/check.lua
 	checkLua string
 )
@@ -27,7 +29,7 @@ type Limiter struct {
 // New returns a Limiter that keeps its usage in s.
 func New(s *store.Store) *Limiter {
 	slack := fmt.Sprintf("local EXPIRY_SLACK_MS = %d", store.ExpirySlack.Milliseconds())
-	return &Limiter{store: s, check: s.NewScript(slack, logLua, checkLua)}
+	return &Limiter{store: s, check: s.NewScript(slack, readLua, checkLua, writeLua)}
 }
 
 // Check decides c, and charges it if it is allowed. A denial is not an error.

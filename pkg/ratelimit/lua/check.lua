@@ -5,31 +5,31 @@
 -- ARGV[2]  for each check: limit, cost
 -- Returns  for each check: allowed, units used, µs until it fits, µs until the
 --          log is empty, time of the charge
-local log, checks = open(ARGV[1]), ARGV[2]
-
--- If the clock steps back, new entries must still come last.
-local stamp = math.max(now, log.newest or log.floor + 1)
-local used, newest = log.used, log.newest
-local replies = {}
+local checks = ARGV[2]
+local reply, replies = nil, #checks > 10 and {}
 local knownExcess, knownRetry -- a flood asks the same thing again and again
 
-for at = 1, #checks, 10 do
-  local limit, cost = unpack('>I5I5', checks, at)
-  local excess, allowed, retry = used + cost - limit, 0, 0
+for position = 1, #checks, 10 do
+  local limit, cost = unpack('>I5I5', checks, position)
+  local excess, allowed, retry = used + charged + cost - limit, 0, 0
   if excess <= 0 then
-    allowed, used, newest = 1, used + cost, stamp
-  elseif cost <= limit then
-    if excess ~= knownExcess then
-      knownExcess, knownRetry = excess, (timeToFree(log, excess) or stamp) + log.window - now
-    end
+    allowed, charged = 1, charged + cost
+  elseif excess == knownExcess then
     retry = knownRetry
+  elseif cost <= limit then
+    -- It fits when the entry that holds the last unit of the excess leaves.
+    local time, units, at, freed = stamp, 0, 1, 0
+    local log, split = entries, front * ENTRY_SIZE
+    while excess <= used and freed < excess do
+      if split > 0 and at > split then log, split = unfolded(log, split), 0 end
+      time, units, at = unpack(ENTRY, log, at)
+      freed = freed + units
+    end
+    retry = time + window - now
+    knownExcess, knownRetry = excess, retry
   end
-  replies[#replies + 1] = pack('>I1I7I7I7I7', allowed, used, retry, newest and newest + log.window - now or 0, stamp)
+  local last = charged > 0 and stamp or newest
+  reply = pack('>I1I7I7I7I7', allowed, used + charged, retry, last and last + window - now or 0, stamp)
+  if replies then replies[#replies + 1] = reply end
 end
-
-if used > log.used then
-  charge(log, stamp, used - log.used)
-elseif log.changed then
-  save(log)
-end
-return replies[2] and table.concat(replies) or replies[1]
+if replies then reply = table.concat(replies) end
