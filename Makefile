@@ -3,7 +3,8 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 MODULES := . $(patsubst %/go.mod,%,$(wildcard test/go.mod bench/go.mod))
 TOOL_MODULES := $(patsubst %/go.mod,%,$(wildcard tools/*/go.mod))
 TOOLS := .cache/bin
-GENERATORS := $(TOOLS)/buf $(TOOLS)/protoc-gen-go $(TOOLS)/protoc-gen-go-grpc
+PLUGINS := $(TOOLS)/protoc-gen-go $(TOOLS)/protoc-gen-go-grpc $(TOOLS)/protoc-gen-go-vtproto
+GENERATORS := $(TOOLS)/buf $(PLUGINS)
 
 # Starts a recipe line that needs a Redis server program.
 WITH_REDIS := SLUICE_TEST_REDIS=$$(scripts/find-redis.sh) && export SLUICE_TEST_REDIS &&
@@ -55,5 +56,5 @@ install_tool = GOBIN="$(CURDIR)/$(TOOLS)" GOWORK=off go -C $(<D) install tool
 $(TOOLS)/buf $(TOOLS)/golangci-lint: $(TOOLS)/%: tools/%/go.mod
 	$(install_tool)
 
-$(TOOLS)/protoc-gen-go $(TOOLS)/protoc-gen-go-grpc: tools/protoc-gen/go.mod
+$(PLUGINS): tools/protoc-gen/go.mod
 	$(install_tool)

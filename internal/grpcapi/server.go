@@ -32,6 +32,7 @@ func New(limiter *ratelimit.Limiter, locker *lock.Locker, token *access.Token) *
 	running, stop := context.WithCancel(context.Background())
 	s := &Server{health: health.NewServer(), service: &service{limiter: limiter, locker: locker, running: running}, stop: stop}
 	s.grpc = grpc.NewServer(
+		grpc.ForceServerCodecV2(wire.Codec),
 		grpc.MaxRecvMsgSize(wire.MaxRequestBytes),
 		grpc.StaticStreamWindowSize(wire.Window),
 		grpc.StaticConnWindowSize(wire.Window),

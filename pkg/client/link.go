@@ -69,7 +69,7 @@ func dial(addr netaddr.Addr, tokenFile string, onUp func()) (*link, error) {
 		}),
 		grpc.WithStaticStreamWindowSize(wire.Window),
 		grpc.WithStaticConnWindowSize(wire.Window),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32), grpc.WaitForReady(true)),
+		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(wire.Codec), grpc.MaxCallRecvMsgSize(math.MaxInt32), grpc.WaitForReady(true)),
 	)
 	if err != nil {
 		return nil, err

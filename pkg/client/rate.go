@@ -41,7 +41,7 @@ type Decision struct {
 // Check decides r, and charges it if it is allowed. A denial is not an error.
 // After ErrUnavailable, r may have been charged, but never twice.
 func (c *Client) Check(ctx context.Context, r Rate) (Decision, error) {
-	// Text that gRPC can't carry would end the stream for every caller.
+	// A key too large for gRPC would end the stream for every caller.
 	if err := text.Required("key", r.Key); err != nil {
 		return Decision{}, err
 	}
