@@ -74,10 +74,13 @@ func parseURL(raw string) (*redis.FailoverOptions, error) {
 	if !strings.HasPrefix(raw, "redis://") && !strings.HasPrefix(raw, "rediss://") {
 		return nil, fmt.Errorf("give %q, or a URL such as redis://HOST:6379 or rediss://HOST:6379", Embedded)
 	}
-	if u, err := url.Parse(raw); err != nil || u.Hostname() == "" || u.Fragment != "" || strings.Contains(u.Path, "@") {
-		return nil, errors.New("the URL is malformed: write redis://HOST:PORT, and percent-encode any password or use --redis-password-file")
+	if u, err := url.Parse(raw); err == nil && u.Hostname() != "" && u.Fragment == "" {
+		// A late "@" means that a password broke the URL, and go-redis would quote a part of it.
+		if parsed, err := redis.ParseFailoverURL(raw); err == nil || !strings.Contains(u.Path+u.RawQuery, "@") {
+			return parsed, err
+		}
 	}
-	return redis.ParseFailoverURL(raw)
+	return nil, errors.New("the URL is malformed: write redis://HOST:PORT, and percent-encode any password or use --redis-password-file")
 }
 
 func (a account) currentPassword() (string, error) {

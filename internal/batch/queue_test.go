@@ -1,0 +1,49 @@
+package batch
+
+import (
+	"errors"
+	"slices"
+	"testing"
+	"testing/synctest"
+)
+
+func TestQueueKeepsOrderAndItsBound(t *testing.T) {
+	q := NewQueue[int](5)
+	for i := range 5 {
+		if err := q.Push(i); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := q.Push(5); !errors.Is(err, ErrFull) {
+		t.Fatalf("past the bound: %v", err)
+	}
+	buffer := make([]int, 2)
+	got := slices.Clone(q.Take(buffer))
+	if err := q.Push(5); err != nil {
+		t.Fatalf("after a Take: %v", err)
+	}
+	q.Close()
+	if err := q.Push(6); !errors.Is(err, ErrClosed) {
+		t.Fatalf("after Close: %v", err)
+	}
+	for taken := q.Take(buffer); len(taken) > 0; taken = q.Take(buffer) {
+		got = append(got, taken...)
+	}
+	if want := []int{0, 1, 2, 3, 4, 5}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestALoneItemLeavesWithNoTimer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := NewQueue[int](5)
+		var got []int
+		go func() { got = q.Take(make([]int, 5)) }()
+		synctest.Wait()
+		_ = q.Push(7)
+		synctest.Wait()
+		if !slices.Equal(got, []int{7}) {
+			t.Errorf("got %v before any time had passed, want [7]", got)
+		}
+	})
+}

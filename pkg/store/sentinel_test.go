@@ -1,0 +1,32 @@
+package store
+
+import "testing"
+
+func TestWeighingSentinels(t *testing.T) {
+	of := func(primary string, epoch int, replicaIsDown bool) opinion {
+		return opinion{primary: primary, epoch: epoch, others: []string{"s2", "s3"}, replicaIsDown: map[string]bool{"r": replicaIsDown}}
+	}
+	for name, c := range map[string]struct {
+		opinions []opinion
+		primary  string
+		replicas int
+	}{
+		"a majority gives a replica up":         {[]opinion{of("a", 0, true), of("a", 0, true)}, "a", 0},
+		"one cut off with the primary can't":    {[]opinion{of("a", 0, true)}, "a", 1},
+		"nor can a split vote":                  {[]opinion{of("a", 0, true), of("a", 0, false)}, "a", 1},
+		"nor one that follows an old primary":   {[]opinion{of("a", 0, true), of("b", 1, true)}, "b", 1},
+		"the latest failover wins in any order": {[]opinion{of("b", 1, false), of("a", 0, false)}, "b", 1},
+	} {
+		if got := weigh(c.opinions).shards[0]; got.addr != c.primary || got.replicas != c.replicas {
+			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}
+
+func TestAnnouncedAddresses(t *testing.T) {
+	for addr, want := range map[string]string{"redis-1:7000": "redis-1:7000", ":7000": "127.0.0.1:7000", "::1:7000": "[::1]:7000", "[::1]:7000": "[::1]:7000"} {
+		if got := announced(addr, "127.0.0.1:6379"); got != want {
+			t.Errorf("announced(%q) = %q, want %q", addr, got, want)
+		}
+	}
+}

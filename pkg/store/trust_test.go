@@ -1,0 +1,120 @@
+package store_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/redisrig"
+	"github.com/sluice/sluice/internal/redistest"
+	"github.com/sluice/sluice/internal/storetest"
+	"github.com/sluice/sluice/pkg/fault"
+	"github.com/sluice/sluice/pkg/store"
+)
+
+// wantUnconfirmed asks again if a busy machine made the call time out instead.
+func (c counter) wantUnconfirmed(t *testing.T, class store.Class, mention string) {
+	t.Helper()
+	var r store.Reply
+	redistest.Eventually(t, "a reply", func() bool {
+		r = c.try(class, "k")
+		return r.Err == nil
+	})
+	storetest.WantFault(t, r.Unconfirmed, fault.Unavailable, mention)
+}
+
+func TestAHungReplicaStopsGrantsAndRenewalsOnly(t *testing.T) {
+	rig := redistest.Start(t, redisrig.StartSingle, redisrig.Options{Replicas: 2})
+	all := newCounter(t, store.Options{URL: rig.URL, Timeout: 300 * time.Millisecond})
+	one := newCounter(t, store.Options{URL: rig.URL, Replicas: new(1)})
+	rig.Servers[2].Freeze()
+	all.wantUnconfirmed(t, store.Grant, "1 of 2 replicas")
+	all.wantUnconfirmed(t, store.Renewal, "1 of 2 replicas")
+	one.want(t, store.Grant, "k", 1)
+
+	rig.Servers[1].Freeze()
+	stuck := one.start(one.call(store.Grant, "stuck"))
+	one.want(t, store.Control, "k", 2)
+	one.want(t, store.Rate, "k", 3)
+	newCounter(t, store.Options{URL: rig.URL, Replicas: new(0)}).want(t, store.Grant, "k", 1)
+	rig.Servers[1].Thaw()
+	if r := storetest.Receive(t, "the confirmation", stuck); r.Err != nil || r.Unconfirmed != nil {
+		t.Errorf("after the thaw: %+v", r)
+	}
+}
+
+func TestAReplicaThatJustJoinedMustConfirmToo(t *testing.T) {
+	primary := redistest.Start(t, redisrig.StartSingle, redisrig.Options{})
+	newcomer := redistest.Start(t, redisrig.StartSingle, redisrig.Options{}).Servers[0]
+	c := newCounter(t, store.Options{URL: primary.URL, Timeout: 300 * time.Millisecond})
+	redistest.Eventually(t, "a grant", func() bool { return c.try(store.Grant, "k").Err == nil })
+	host, port, _ := strings.Cut(primary.Servers[0].Addr, ":")
+	newcomer.Client.SlaveOf(t.Context(), host, port)
+	redistest.Eventually(t, "the replica to be online", func() bool {
+		return strings.Contains(primary.Servers[0].Client.Info(t.Context(), "replication").Val(), "state=online")
+	})
+	newcomer.Freeze()
+	c.wantUnconfirmed(t, store.Grant, "0 of 1 replicas")
+}
+
+// A primary that is cut off sees no replica, and WAIT for those that it sees would pass.
+func TestAReplicaThatOnlyTheTopologyListsMustConfirm(t *testing.T) {
+	for name, start := range replicated {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			rig := redistest.Start(t, start, redisrig.Options{Replicas: 1})
+			c := newCounter(t, store.Options{URL: rig.URL, Timeout: 300 * time.Millisecond})
+			primary := must(rig.PrimaryFor(c.LockKey("k")))
+			must(rig.ReplicasOf(primary))[0].Client.ConfigSet(t.Context(), "masterauth", "wrong")
+			primary.Client.ClientKillByFilter(t.Context(), "type", "replica")
+			c.wantUnconfirmed(t, store.Grant, "0 of 1 replicas")
+		})
+	}
+}
+
+func TestAYoungServerGrantsNothing(t *testing.T) {
+	rig := redistest.Start(t, redisrig.StartSingle, redisrig.Options{})
+	young := newCounter(t, store.Options{URL: rig.URL, RestartGrace: new(time.Hour)})
+	storetest.WantFault(t, young.try(store.Grant, "k").Err, fault.Unavailable, "--restart-grace", "for another")
+	young.want(t, store.Renewal, "k", 1)
+	young.want(t, store.Rate, "k", 2)
+
+	const grace = 1500 * time.Millisecond
+	c := newCounter(t, store.Options{URL: rig.URL, RestartGrace: new(grace)})
+	granted := func() bool { return c.try(store.Grant, "k").Err == nil }
+	redistest.Eventually(t, "the grace to end", granted)
+	restarted := time.Now()
+	if err := rig.Servers[0].Restart(); err != nil {
+		t.Fatal(err)
+	}
+	if redistest.Eventually(t, "the grace to end again", granted); time.Since(restarted) < grace {
+		t.Errorf("granted %v after a restart", time.Since(restarted))
+	}
+}
+
+func TestAServerThatMayEvictGrantsNothing(t *testing.T) {
+	rig := redistest.Start(t, redisrig.StartSingle, redisrig.Options{Args: []string{"--maxmemory-policy", "volatile-lru"}})
+	c := newCounter(t, store.Options{URL: rig.URL})
+	c.want(t, store.Grant, "without maxmemory", 1)
+
+	rig.Servers[0].Client.ConfigSet(t.Context(), "maxmemory", "1gb")
+	var err error
+	redistest.Eventually(t, "grants to stop", func() bool {
+		err = c.try(store.Grant, "changing").Err
+		return err != nil
+	})
+	storetest.WantFault(t, err, fault.Misconfigured, "volatile-lru", "--allow-eviction")
+	c.want(t, store.Rate, "k", 1)
+	newCounter(t, store.Options{URL: rig.URL, AllowEviction: true}).want(t, store.Grant, "k", 1)
+
+	rig.Servers[0].Client.ConfigSet(t.Context(), "maxmemory-policy", "noeviction")
+	redistest.Eventually(t, "grants to resume", func() bool { return !errors.Is(c.try(store.Grant, "k").Err, fault.Misconfigured) })
+}
+
+func TestARefusedWaitNamesItsFlag(t *testing.T) {
+	rig := redistest.Start(t, redisrig.StartSingle, redisrig.Options{Replicas: 1})
+	rig.Servers[0].Client.Do(t.Context(), "acl", "setuser", "default", "-wait")
+	storetest.WantFault(t, newCounter(t, store.Options{URL: rig.URL}).try(store.Grant, "k").Unconfirmed, fault.Misconfigured, "--lock-replicas")
+	newCounter(t, store.Options{URL: rig.URL, Replicas: new(0)}).want(t, store.Grant, "k", 1)
+}
