@@ -1,0 +1,480 @@
+openapi: 3.0.3
+info:
+  title: Sluice
+  version: "1"
+  description: |
+    Locks and rate limits, shared by all sidecars of a namespace.
+
+    A request's body is one JSON object of at most 1 MiB, whatever its `Content-Type`.
+    An unknown or repeated field or parameter is an error, and so is a query on a POST.
+    An optional field that is `null` counts as left out. A request that gets a 4xx
+    changes nothing.
+
+    Any other path is answered with `NotFound`, and any other method with
+    `MethodNotAllowed`; see `components.responses`.
+servers:
+  - url: http://127.0.0.1:7420
+    description: The default `--http-addr`.
+security:
+  - {}
+  - bearer: []
+
+paths:
+  /v1/rate/check:
+    post:
+      operationId: check
+      summary: Decide a rate check, and charge it if it is allowed
+      description: |
+        In any span of one window, all sidecars together admit at most `limit` units.
+        Usage is kept by key and window, so a new limit keeps the history. A denial
+        costs nothing. After a 503 the call may have been charged, but never twice.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Check"}
+            example: {key: user-7, limit: 100, window: 1m}
+      responses:
+        "200":
+          description: Allowed, and charged.
+          headers:
+            RateLimit: {$ref: "#/components/headers/RateLimit"}
+            RateLimit-Policy: {$ref: "#/components/headers/RateLimit-Policy"}
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/Decision"
+                  - required: [charge]
+                    properties:
+                      allowed: {enum: [true]}
+              example: {allowed: true, limit: 100, used: 1, remaining: 99, retry_after_ms: 0, reset_ms: 60000, charge: "…"}
+        "429":
+          description: Denied, and not charged.
+          headers:
+            RateLimit: {$ref: "#/components/headers/RateLimit"}
+            RateLimit-Policy: {$ref: "#/components/headers/RateLimit-Policy"}
+            Retry-After:
+              description: "`retry_after_ms` in seconds, rounded up. Absent if the cost can never fit."
+              schema: {type: integer, minimum: 1}
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/Decision"
+                  - properties:
+                      allowed: {enum: [false]}
+              example: {allowed: false, limit: 100, used: 100, remaining: 0, retry_after_ms: 41250, reset_ms: 59980}
+        "400": {$ref: "#/components/responses/InvalidRequest"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "500": {$ref: "#/components/responses/Misconfigured"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/locks/acquire:
+    post:
+      operationId: acquire
+      summary: Take a lock
+      description: |
+        Waiters are served in order of arrival, across sidecars, and a try never jumps
+        the queue. Hanging up gives up the place. After an error the caller holds nothing.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Acquire"}
+            example: {name: invoice-42, ttl: 30s, wait: 5s}
+      responses:
+        "200":
+          description: Granted.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Grant"}
+              example: {lease: "…", token: 1798873885123456, valid_for_ms: 29698, waited_ms: 0}
+        "400": {$ref: "#/components/responses/InvalidRequest"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "409": {$ref: "#/components/responses/LockHeld"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "500": {$ref: "#/components/responses/Misconfigured"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/locks/extend:
+    post:
+      operationId: extend
+      summary: Make a lease last longer
+      description: It never shortens a lease, or revives a lost one. After a 503 the lease stands as it did.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [lease]
+              properties:
+                lease: {$ref: "#/components/schemas/Lease"}
+                ttl:
+                  description: From 100ms to 24h, counted from now. The default is the `ttl` it was acquired with.
+                  nullable: true
+                  allOf: [$ref: "#/components/schemas/Duration"]
+            example: {lease: "…", ttl: 30s}
+      responses:
+        "200":
+          description: Extended.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [valid_for_ms]
+                properties:
+                  valid_for_ms: {type: integer, format: int64, minimum: 0, description: Counted from the time the request was sent.}
+              example: {valid_for_ms: 29698}
+        "400": {$ref: "#/components/responses/InvalidRequest"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "410": {$ref: "#/components/responses/LeaseLost"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "500": {$ref: "#/components/responses/Misconfigured"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/locks/release:
+    post:
+      operationId: release
+      summary: Free a lock
+      description: After a 503 the sidecar finishes the release in the background.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [lease]
+              properties:
+                lease: {$ref: "#/components/schemas/Lease"}
+            example: {lease: "…"}
+      responses:
+        "200":
+          description: The lease holds nothing now.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [released]
+                properties:
+                  released: {type: boolean, description: False if it was no longer held.}
+              example: {released: true}
+        "400": {$ref: "#/components/responses/InvalidRequest"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "500": {$ref: "#/components/responses/Misconfigured"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/locks/inspect:
+    get:
+      operationId: inspect
+      summary: Say who holds a lock, and how many wait for it
+      parameters:
+        - name: name
+          in: query
+          required: true
+          schema: {$ref: "#/components/schemas/Name"}
+          example: invoice-42
+      responses:
+        "200":
+          description: The lock's state, which never has the lease. A free lock has no holders.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [name, holders, waiters]
+                properties:
+                  name: {$ref: "#/components/schemas/Name"}
+                  holders: {$ref: "#/components/schemas/Holders"}
+                  waiters: {type: integer, minimum: 0, maximum: 10000}
+              example:
+                name: invoice-42
+                holders: [{owner: web-1, token: 1798873885123456, expires_in_ms: 27500}]
+                waiters: 2
+        "400": {$ref: "#/components/responses/InvalidRequest"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "500": {$ref: "#/components/responses/Misconfigured"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /healthz:
+    servers: &ops
+      - url: http://127.0.0.1:7422
+        description: The default `--ops-addr`, which serves the probes and nothing else.
+    get:
+      operationId: healthz
+      summary: Liveness probe
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/ProbePassed"}
+
+  /readyz:
+    servers: *ops
+    get:
+      operationId: readyz
+      summary: Readiness probe
+      description: Passes once the first try to reach Redis has ended, either way, because a sidecar's readiness is its pod's.
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/ProbePassed"}
+        "503":
+          description: The sidecar is starting or stopping.
+          content:
+            text/plain:
+              schema: {type: string}
+              example: trying to reach Redis
+
+components:
+  securitySchemes:
+    bearer:
+      type: http
+      scheme: bearer
+      description: The text of the sidecar's `--token-file`. Required if it has one.
+
+  headers:
+    RateLimit:
+      description: |
+        IETF draft 10. `r` is `remaining`. `t` is in seconds, rounded up: `retry_after_ms`
+        on a denial that waiting will mend, or else `reset_ms`.
+      required: true
+      schema: {type: string, pattern: '^"inline";r=[0-9]+;t=[0-9]+$'}
+      example: '"inline";r=99;t=60'
+    RateLimit-Policy:
+      description: IETF draft 10. `q` is the limit, and `w` the window in seconds, rounded up.
+      required: true
+      schema: {type: string, pattern: '^"inline";q=[0-9]+;w=[0-9]+$'}
+      example: '"inline";q=100;w=60'
+
+  schemas:
+    Name:
+      description: 1 to 1,024 bytes of any UTF-8.
+      type: string
+      minLength: 1
+      maxLength: 1024
+    Duration:
+      description: Numbers with units, such as "250ms", "10s", "1h30m" or "7d". A day is 24 hours.
+      type: string
+      nullable: true
+      pattern: '^(0|([0-9.]+(ns|us|µs|μs|ms|s|m|h|d))+)$'
+    Lease:
+      description: The opaque secret that extends and releases a lock, at any sidecar of the namespace, also after a restart.
+      type: string
+      minLength: 1
+    Token:
+      description: Larger than the token of every earlier grant of the name. Have the resource refuse a smaller one.
+      type: integer
+      format: int64
+      minimum: 1
+      maximum: 9007199254740991
+
+    Check:
+      type: object
+      additionalProperties: false
+      required: [key, limit, window]
+      properties:
+        key: {$ref: "#/components/schemas/Name"}
+        limit: {type: integer, format: int64, minimum: 0, maximum: 1000000000000, description: Units allowed in one window. 0 denies everything.}
+        window:
+          description: From 10ms to 366d.
+          type: string
+          allOf: [$ref: "#/components/schemas/Duration"]
+        cost: {type: integer, format: int64, minimum: 1, maximum: 1000000000000, default: 1, nullable: true}
+    Decision:
+      type: object
+      additionalProperties: false
+      required: [allowed, limit, used, remaining, retry_after_ms, reset_ms]
+      properties:
+        allowed: {type: boolean}
+        limit: {type: integer, format: int64, minimum: 0, maximum: 1000000000000}
+        used: {type: integer, format: int64, minimum: 0, description: "Units in the window, with this call's if it was allowed."}
+        remaining: {type: integer, format: int64, minimum: 0}
+        retry_after_ms:
+          description: Wait this long and the call fits, if nobody else takes the room. 0 if allowed; null if the cost is above the limit.
+          type: integer
+          format: int64
+          minimum: 0
+          nullable: true
+        reset_ms: {type: integer, format: int64, minimum: 0, description: The time until all usage has left the window.}
+        charge: {type: string, minLength: 1, description: Identifies what an allowed call was charged.}
+
+    Acquire:
+      type: object
+      additionalProperties: false
+      required: [name]
+      properties:
+        name: {$ref: "#/components/schemas/Name"}
+        ttl:
+          description: How long the lease lasts unless it is extended, from 100ms to 24h.
+          default: 10s
+          nullable: true
+          allOf: [$ref: "#/components/schemas/Duration"]
+        wait:
+          description: How long to wait in the queue, up to 24h. 0s tries once.
+          default: 0s
+          nullable: true
+          allOf: [$ref: "#/components/schemas/Duration"]
+        owner: {type: string, maxLength: 1024, nullable: true, description: "A label for people, up to 1,024 bytes. The default is the sidecar's host name."}
+    Grant:
+      description: The lease is safe until the time the request was sent, plus `waited_ms`, plus `valid_for_ms`, on the caller's clock.
+      type: object
+      additionalProperties: false
+      required: [lease, token, valid_for_ms, waited_ms]
+      properties:
+        lease: {$ref: "#/components/schemas/Lease"}
+        token: {$ref: "#/components/schemas/Token"}
+        valid_for_ms: {type: integer, format: int64, minimum: 0}
+        waited_ms: {type: integer, format: int64, minimum: 0}
+    Holders:
+      type: array
+      items:
+        type: object
+        additionalProperties: false
+        required: [owner, token, expires_in_ms]
+        properties:
+          owner: {type: string, maxLength: 1024}
+          token: {$ref: "#/components/schemas/Token"}
+          expires_in_ms: {type: integer, format: int64, minimum: 1}
+
+    Error:
+      type: object
+      additionalProperties: false
+      required: [error]
+      properties:
+        error:
+          type: object
+          additionalProperties: false
+          required: [code, message]
+          properties:
+            code: {type: string, description: For programs. Each response lists its codes.}
+            message: {type: string, minLength: 1, description: For people. It names the field and the mend.}
+            holders: {$ref: "#/components/schemas/Holders"}
+
+  responses:
+    InvalidRequest:
+      description: The request is malformed, or a field is missing or out of bounds.
+      content:
+        application/json:
+          schema:
+            allOf:
+              - $ref: "#/components/schemas/Error"
+              - properties: {error: {properties: {code: {enum: [invalid_request]}}}}
+          example: {error: {code: invalid_request, message: "ttl is 50ms: give a duration from 100ms to 24h"}}
+    Unauthenticated:
+      description: The sidecar has a token, and the request lacks it.
+      headers:
+        WWW-Authenticate:
+          required: true
+          schema: {type: string, enum: [Bearer]}
+      content:
+        application/json:
+          schema:
+            allOf:
+              - $ref: "#/components/schemas/Error"
+              - properties: {error: {properties: {code: {enum: [unauthenticated]}}}}
+          example: {error: {code: unauthenticated, message: "the token is missing or wrong: …"}}
+    Forbidden:
+      description: |
+        The request may come from a web page. It has an `Origin` header, or it came over TCP
+        to a sidecar without a token and its `Host` is not loopback.
+      content:
+        application/json:
+          schema:
+            allOf:
+              - $ref: "#/components/schemas/Error"
+              - properties: {error: {properties: {code: {enum: [forbidden]}}}}
+          example: {error: {code: forbidden, message: "the Origin header is refused: call the sidecar from a server, not from a web page"}}
+    NotFound:
+      description: The API has no such path.
+      content:
+        application/json:
+          schema:
+            allOf:
+              - $ref: "#/components/schemas/Error"
+              - properties: {error: {properties: {code: {enum: [not_found]}}}}
+          example: {error: {code: not_found, message: 'there is nothing at "/": try POST /v1/rate/check or POST /v1/locks/acquire'}}
+    MethodNotAllowed:
+      description: The path takes another method.
+      headers:
+        Allow:
+          required: true
+          schema: {type: string, enum: [GET, POST]}
+      content:
+        application/json:
+          schema:
+            allOf:
+              - $ref: "#/components/schemas/Error"
+              - properties: {error: {properties: {code: {enum: [method_not_allowed]}}}}
+          example: {error: {code: method_not_allowed, message: "/v1/rate/check does not take GET: use POST"}}
+    LockHeld:
+      description: The wait is over, and the turn has not come. `holders` is empty if only earlier waiters are in the way.
+      content:
+        application/json:
+          schema:
+            allOf:
+              - $ref: "#/components/schemas/Error"
+              - properties: {error: {required: [holders], properties: {code: {enum: [lock_held]}}}}
+          example:
+            error:
+              code: lock_held
+              message: '"invoice-42" is held by "web-1", for up to 27.5s unless it is extended: try again, or give a longer wait'
+              holders: [{owner: web-1, token: 1798873885123456, expires_in_ms: 27500}]
+    LeaseLost:
+      description: The lease has expired or was released, and the lock may be someone else's.
+      content:
+        application/json:
+          schema:
+            allOf:
+              - $ref: "#/components/schemas/Error"
+              - properties: {error: {properties: {code: {enum: [lease_lost]}}}}
+          example: {error: {code: lease_lost, message: 'the lease on "invoice-42" has expired or was released: stop the work that it guards, and acquire again'}}
+    TooLarge:
+      description: The body is larger than 1 MiB.
+      content:
+        application/json:
+          schema:
+            allOf:
+              - $ref: "#/components/schemas/Error"
+              - properties: {error: {properties: {code: {enum: [too_large]}}}}
+          example: {error: {code: too_large, message: "the body is larger than 1048576 bytes: send less"}}
+    Misconfigured:
+      description: Trying again won't help. Redis refuses the password, a command or `WAIT`, or may evict a lock.
+      content:
+        application/json:
+          schema:
+            allOf:
+              - $ref: "#/components/schemas/Error"
+              - properties: {error: {properties: {code: {enum: [misconfigured]}}}}
+          example: {error: {code: misconfigured, message: "Redis at 10.0.0.5:6379 refused the credentials …"}}
+    Unavailable:
+      description: |
+        Try again. `unavailable`: Redis can't answer, or is too young to grant a lock, or the
+        sidecar is stopping. `overloaded`: too many calls wait for Redis, or 10,000 for this lock.
+      content:
+        application/json:
+          schema:
+            allOf:
+              - $ref: "#/components/schemas/Error"
+              - properties: {error: {properties: {code: {enum: [unavailable, overloaded]}}}}
+          example: {error: {code: unavailable, message: "Redis did not answer within 500ms (--redis-timeout): try again"}}
+    ProbePassed:
+      description: The probe passes.
+      content:
+        text/plain:
+          schema: {type: string}
+          example: ok
+    NotAProbe:
+      description: The ops address's 404 for any other path, and its 405 for any other method.
+      content:
+        text/plain:
+          schema: {type: string}
