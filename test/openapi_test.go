@@ -1,0 +1,112 @@
+package test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/getkin/kin-openapi/openapi3"
+)
+
+// The other tests show that each reply is in the file. This one shows that the
+// file promises nothing else: each operation gives each status that it lists.
+func TestEveryDocumentedReplyIsServed(t *testing.T) {
+	t.Parallel()
+	f := fleetOn(t, "embedded")
+	stage := stage{
+		working:   f.start(t),
+		guarded:   f.start(t, "--token-file="+fileWith(t, "secret")),
+		lockedOut: startLockedOut(t),
+		cutOff:    startCutOff(t, deadRedis(t)),
+	}
+	for path, item := range spec.Paths.Map() {
+		for method, operation := range item.Operations() {
+			if isProbe(item) {
+				stage.working.ops.send(t, method, path, "").wantStatus(t, http.StatusOK)
+				continue
+			}
+			for status := range operation.Responses.Map() {
+				t.Run(operation.OperationID+" "+status, func(t *testing.T) {
+					wantEqual(t, "status", fmt.Sprint(stage.provoke(t, method, path, operation, status).status), status)
+				})
+			}
+		}
+	}
+}
+
+type stage struct {
+	working, guarded, lockedOut, cutOff *sidecar
+}
+
+// provoke sends the operation's own example, in circumstances that call for the status.
+func (s stage) provoke(t *testing.T, method, path string, operation *openapi3.Operation, status string) reply {
+	t.Helper()
+	held := s.working.hold(t, t.Name())
+	target, body := exampleOf(t, path, operation)
+	body = strings.ReplaceAll(body, "…", held.Lease)
+	d := s.working.door
+	switch status {
+	case "400":
+		target, body = path, "{}"
+	case "401":
+		d = s.guarded.door
+	case "403":
+		d = d.with("Origin", "null")
+	case "409":
+		body = fmt.Sprintf(`{"name":%q}`, t.Name())
+	case "410":
+		d.release(t, held.Lease)
+	case "413":
+		body = padded(body, maxBodyBytes+1)
+	case "429":
+		body = `{"key":"k","limit":0,"window":"1m"}`
+	case "500":
+		d = s.lockedOut.door
+	case "503":
+		d, body = s.cutOff.door, strings.ReplaceAll(body, `"wait":"5s"`, `"wait":"0s"`)
+	}
+	return d.send(t, method, target, body)
+}
+
+func exampleOf(t *testing.T, path string, operation *openapi3.Operation) (target, body string) {
+	t.Helper()
+	if operation.RequestBody != nil {
+		encoded, err := json.Marshal(requestMedia(operation).Example)
+		must(t, err)
+		return path, string(encoded)
+	}
+	query := url.Values{}
+	for _, parameter := range operation.Parameters {
+		query.Set(parameter.Value.Name, fmt.Sprint(parameter.Value.Example))
+	}
+	return path + "?" + query.Encode(), ""
+}
+
+func TestRepliesThatStrayFromTheFileAreNoticed(t *testing.T) {
+	t.Parallel()
+	asJSON := http.Header{"Content-Type": {"application/json"}}
+	const allowed = `{"allowed":true,"limit":1,"used":1,"remaining":0,"retry_after_ms":0,"reset_ms":1,"charge":"c"}`
+	for _, c := range []struct {
+		why, path, sent string
+		status          int
+		body            string
+		conforms        bool
+	}{
+		{"as documented", releasePath, leaseBody("l"), http.StatusOK, `{"released":true}`, true},
+		{"an extra field", releasePath, leaseBody("l"), http.StatusOK, `{"released":true,"lease":"l"}`, false},
+		{"a missing field", releasePath, leaseBody("l"), http.StatusOK, `{}`, false},
+		{"another status", releasePath, leaseBody("l"), http.StatusCreated, `{"released":true}`, false},
+		{"another status's code", releasePath, leaseBody("l"), http.StatusBadRequest, `{"error":{"code":"unavailable","message":"m"}}`, false},
+		{"an unknown field accepted", releasePath, `{"lease":"l","x":1}`, http.StatusOK, `{"released":true}`, false},
+		{"missing headers", checkPath, roomyCheck, http.StatusOK, allowed, false},
+		{"an unknown path served", "/v1/unknown", `{}`, http.StatusOK, `{}`, false},
+	} {
+		request := &http.Request{Method: http.MethodPost, URL: &url.URL{Path: c.path}}
+		if err := conforms(false, request, c.sent, reply{c.status, asJSON, c.body}); (err == nil) != c.conforms {
+			t.Errorf("%s: got %v, want conforming to be %t", c.why, err, c.conforms)
+		}
+	}
+}
