@@ -108,6 +108,9 @@ func TestEverySetting(t *testing.T) {
 	t.Run("has a flag that wins", func(t *testing.T) {
 		wantServing(t, startProgram(t, binary, rival.asEnv(), good.asArgs()...))
 	})
+	t.Run("has a flag that wins over a bad variable", func(t *testing.T) {
+		wantServing(t, startProgram(t, binary, bad.asEnv(), good.asArgs()...))
+	})
 	for name, value := range bad {
 		t.Run("is named when bad/"+name, func(t *testing.T) {
 			spoiled := good.with(name, value)

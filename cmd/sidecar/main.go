@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"runtime/debug"
 
 	"github.com/alecthomas/kong"
@@ -37,6 +38,9 @@ type exitError struct {
 	code int
 }
 
+// anyURL finds a URL in a usage error, where it may carry a password.
+var anyURL = regexp.MustCompile(`(rediss?://)\S+`)
+
 func main() {
 	os.Exit(run(os.Args[1:], streams{os.Stdout, os.Stderr}))
 }
@@ -45,7 +49,9 @@ func run(args []string, std streams) int {
 	parser := kong.Must(&commands{},
 		kong.Name("sidecar"),
 		kong.Description("Sluice: locks and rate limits for the app beside it, shared through Redis."),
-		kong.DefaultEnvars("SLUICE"),
+		// kong's own variables are parsed even when the flag is given, and a bad one would then win.
+		kong.Resolvers(kong.ResolverFunc(fromEnvironment)),
+		kong.ValueFormatter(withVariable),
 		kong.Writers(std.out, std.err),
 		kong.Vars{
 			"grpc_addr":     netaddr.DefaultGRPC,
@@ -56,7 +62,7 @@ func run(args []string, std streams) int {
 	)
 	command, err := parser.Parse(args)
 	if err != nil {
-		_, _ = fmt.Fprintf(std.err, "sidecar: %v\nSee \"sidecar --help\", or try: sidecar serve --redis embedded\n", err)
+		_, _ = fmt.Fprintf(std.err, "sidecar: %s\nSee \"sidecar --help\", or try: sidecar serve --redis embedded\n", anyURL.ReplaceAllString(err.Error(), "$1…"))
 		return exitUsage
 	}
 	if err := command.Run(std); err != nil {
