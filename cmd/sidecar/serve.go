@@ -52,6 +52,7 @@ func (c *serveCommand) Validate() error {
 }
 
 func (c *serveCommand) Run(std streams) error {
+	tuneRuntime()
 	logger := c.logger(std)
 	redis.SetLogger(redisLogger{logger})
 	stopping, stopWatching := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)

@@ -79,7 +79,7 @@ func (c *Client) Close() error {
 		c.leases = nil
 		c.mu.Unlock()
 		for l := range leases {
-			l.end(l.lostTo(ErrClosed))
+			_ = l.end(l.lostTo(ErrClosed))
 		}
 		if c.link.isUp() {
 			// Hanging up would release them too, but only after Close has returned.

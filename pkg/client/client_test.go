@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -95,7 +96,7 @@ func TestAFailedDialSaysWhereItLookedAndWhatToDo(t *testing.T) {
 	addr := newSocket(t)
 	t.Setenv("SLUICE_GRPC_ADDR", addr)
 	c := newClient(t, client.WithTimeout(50*time.Millisecond))
-	_, checkErr := c.Check(context.Background(), perMinute) //nolint:usetesting // the point is a context that never ends
+	_, checkErr := c.Check(t.Context(), perMinute)
 	_, tryErr := c.TryLock(t.Context(), "n")
 	_, lockErr := c.Lock(t.Context(), "n")
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
@@ -169,7 +170,7 @@ func TestKeyNeverCollides(t *testing.T) {
 		}
 		if seen[key] = parts; len(parts) < 4 {
 			for _, piece := range pieces {
-				extend(append(parts[:len(parts):len(parts)], piece))
+				extend(append(slices.Clip(parts), piece))
 			}
 		}
 	}

@@ -91,9 +91,9 @@ func TestAnUnconfirmedGrantIsRolledBackButNotARenewal(t *testing.T) {
 	held := patient.take("held")
 	rig.Servers[1].Freeze()
 
-	_, err := s.try("n")
+	_, err := s.try("refused")
 	storetest.WantFault(t, err, fault.Unavailable)
-	patient.awaitState("n", 0, 0)
+	patient.awaitState("refused", 0, 0)
 	// Nor does a renewal that leaves the deadline where it was pass unconfirmed.
 	for _, ttl := range []time.Duration{long, time.Minute} {
 		_, err = s.Extend(t.Context(), held.Lease, &ttl)

@@ -6,9 +6,9 @@
 // A [Call] is one script on one key. It joins the queue of a lane: one
 // connection to the primary that owns the key. Whenever a lane is free it sends
 // all that is queued as one pipeline, so a lone call leaves at once, a crowd
-// shares a round trip, and a slow shard delays only its own keys. Each primary
-// has three lanes, so that a flood of rate checks can't delay a lock, and a slow
-// replica can't delay a release. See [Class].
+// shares a round trip, and a slow shard delays only its own keys. Each [Class]
+// of call has its own lanes, so that a flood of rate checks can't delay a lock,
+// and a slow replica can't delay a release.
 //
 // # Answers
 //

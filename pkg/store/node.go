@@ -7,10 +7,18 @@ import (
 	"github.com/sluice/sluice/pkg/fault"
 )
 
+const (
+	rateLane = iota
+	secondRateLane
+	controlLane
+	confirmedLane
+	laneCount
+)
+
 // node is one primary.
 type node struct {
 	addr  string
-	lanes [3]*lane
+	lanes [laneCount]*lane
 	// listedReplicas counts those that the topology has not given up.
 	listedReplicas atomic.Int32
 	retired        atomic.Bool
@@ -28,7 +36,7 @@ func (s *Store) nodeAt(addr string) *node {
 	for i := range n.lanes {
 		n.lanes[i] = &lane{store: s, node: n, queue: batch.NewQueue[*Call](maxQueued)}
 	}
-	n.lane(Grant).confirms = s.embedded == nil
+	n.lanes[confirmedLane].confirms = s.embedded == nil
 	if s.life.Err() != nil {
 		n.retire()
 		return n
@@ -40,8 +48,21 @@ func (s *Store) nodeAt(addr string) *node {
 	return n
 }
 
-// Grants share the renewals' lane, and so their WAIT.
-func (n *node) lane(class Class) *lane { return n.lanes[min(class, Renewal)] }
+// laneOf keeps each key's calls of one class on one lane, and so in order.
+func (s *Store) laneOf(c *Call) int {
+	switch c.Class {
+	case Control:
+		return controlLane
+	case Renewal, Grant:
+		return confirmedLane
+	}
+	// With two batches under way, Redis works on one while the other travels. A
+	// Cluster's shards already overlap like that, and would only get smaller batches.
+	if s.layout.Load().bySlot == nil {
+		return rateLane + slotOf(c.Key)%2
+	}
+	return rateLane
+}
 
 // retire ends the lanes. They hand what is still queued back to the store.
 func (n *node) retire() {

@@ -117,7 +117,7 @@ func (s *Store) route(c *Call) {
 }
 
 func (s *Store) enqueue(n *node, c *Call) {
-	switch err := n.lane(c.Class).queue.Push(c); {
+	switch err := n.lanes[s.laneOf(c)].queue.Push(c); {
 	case errors.Is(err, batch.ErrFull):
 		s.open.fail(c, errOverloaded)
 	case err != nil:

@@ -50,7 +50,7 @@ func TestAReplicaThatJustJoinedMustConfirmToo(t *testing.T) {
 	c := newCounter(t, store.Options{URL: primary.URL, Timeout: 300 * time.Millisecond})
 	redistest.Eventually(t, "a grant", func() bool { return c.try(store.Grant, "k").Err == nil })
 	host, port, _ := strings.Cut(primary.Servers[0].Addr, ":")
-	newcomer.Client.SlaveOf(t.Context(), host, port)
+	newcomer.Client.ReplicaOf(t.Context(), host, port)
 	redistest.Eventually(t, "the replica to be online", func() bool {
 		return strings.Contains(primary.Servers[0].Client.Info(t.Context(), "replication").Val(), "state=online")
 	})

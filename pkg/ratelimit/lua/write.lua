@@ -1,6 +1,6 @@
 -- Adds what was charged, saves the log if it changed, and returns the reply.
 local EXACT = 128 -- newest entries that are never merged, and buckets in a window
-local FOLD_AT, FRONT = 40, 16
+local FOLD_AT, FRONT = 20, 6 -- in entries
 
 if charged > 0 then
   local units = charged
