@@ -3,12 +3,14 @@ package grpcapi
 
 import (
 	"context"
+	"math"
 	"net"
 	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/reflection"
 
@@ -33,6 +35,8 @@ func New(limiter *ratelimit.Limiter, locker *lock.Locker, token *access.Token) *
 	s := &Server{health: health.NewServer(), service: &service{limiter: limiter, locker: locker, running: running}, stop: stop}
 	s.grpc = grpc.NewServer(
 		grpc.ForceServerCodecV2(wire.Codec),
+		// Dropping a silent connection would end its holds, and so release locks that are in use.
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: math.MaxInt64}),
 		grpc.MaxRecvMsgSize(wire.MaxRequestBytes),
 		grpc.StaticStreamWindowSize(wire.Window),
 		grpc.StaticConnWindowSize(wire.Window),
@@ -47,7 +51,7 @@ func New(limiter *ratelimit.Limiter, locker *lock.Locker, token *access.Token) *
 			if err := admit(stream.Context(), token, info.FullMethod); err != nil {
 				return err
 			}
-			return handle(server, stream)
+			return wire.Status(handle(server, stream))
 		}),
 	)
 	pb.RegisterSluiceServer(s.grpc, s.service)

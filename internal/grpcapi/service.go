@@ -47,15 +47,38 @@ func (s *service) Acquire(ctx context.Context, r *pb.AcquireRequest) (*pb.Acquir
 }
 
 func toLockRequest(r *pb.AcquireRequest) lock.Request {
-	request := lock.Request{Name: r.Name, TTL: optionalMillis(r.TtlMs), Wait: duration.FromMillis(r.WaitMs), Owner: r.Owner}
+	if r == nil {
+		return lock.Request{}
+	}
+	request := lock.Request{
+		Name: r.Name, Names: r.Names, TTL: optionalMillis(r.TtlMs), Wait: duration.FromMillis(r.WaitMs),
+		Shared: r.Shared, Permits: r.Permits, Owner: r.Owner,
+	}
 	if resume := r.Resume; resume != nil {
-		request.Resume = &lock.Resume{ID: resume.Id, Ask: resume.Ask, Ticket: resume.Ticket}
+		request.Resume = &lock.Resume{ID: resume.Id, Ask: resume.Ask, Place: lock.Place{Name: resume.Place.GetName(), Ticket: resume.Place.GetTicket()}}
 	}
 	return request
 }
 
 func fromGrant(g lock.Grant) *pb.AcquireResponse {
-	return &pb.AcquireResponse{Lease: g.Lease, Token: g.Token, ValidForMs: g.ValidFor.Milliseconds(), WaitedMs: g.Waited.Milliseconds()}
+	return &pb.AcquireResponse{Lease: g.Lease, Token: g.Token, Tokens: g.Tokens, ValidForMs: g.ValidFor.Milliseconds(), WaitedMs: g.Waited.Milliseconds()}
+}
+
+func (s *service) Hold(r *pb.HoldRequest, stream pb.Sluice_HoldServer) error {
+	grant, events, err := s.locker.Hold(stream.Context(), lock.HoldRequest{Request: toLockRequest(r.Acquire), Lease: r.Lease, MaxHold: optionalMillis(r.MaxHoldMs)})
+	if err != nil {
+		return err
+	}
+	// A failure to send ends the stream's context, and so the events.
+	_ = stream.Send(&pb.HoldResponse{Event: pb.HoldResponse_EVENT_GRANTED, Grant: fromGrant(grant)})
+	for e := range events {
+		response := &pb.HoldResponse{Event: pb.HoldResponse_EVENT_RENEWED, Reason: e.Lost, Grant: fromGrant(lock.Grant{Waited: e.Waited, ValidFor: e.ValidFor})}
+		if e.Lost != "" {
+			response.Event = pb.HoldResponse_EVENT_LOST
+		}
+		_ = stream.Send(response)
+	}
+	return nil
 }
 
 func (s *service) Extend(ctx context.Context, r *pb.ExtendRequest) (*pb.ExtendResponse, error) {
@@ -70,7 +93,25 @@ func (s *service) Release(_ context.Context, r *pb.ReleaseRequest) (*pb.ReleaseR
 
 func (s *service) Inspect(ctx context.Context, r *pb.InspectRequest) (*pb.InspectResponse, error) {
 	state, err := s.locker.Inspect(ctx, r.Name)
-	return &pb.InspectResponse{Name: r.Name, Holders: wire.FromHolders(state.Holders), Waiters: state.Waiters}, err
+	return fromState(state), err
+}
+
+func fromState(state lock.State) *pb.InspectResponse {
+	return &pb.InspectResponse{Name: state.Name, Holders: wire.FromHolders(state.Holders), Waiters: state.Waiters}
+}
+
+func (s *service) List(ctx context.Context, r *pb.ListRequest) (*pb.ListResponse, error) {
+	page, err := s.locker.List(ctx, r.Prefix, r.Cursor)
+	response := &pb.ListResponse{Cursor: page.Cursor}
+	for _, state := range page.Locks {
+		response.Locks = append(response.Locks, fromState(state))
+	}
+	return response, err
+}
+
+func (s *service) Break(ctx context.Context, r *pb.BreakRequest) (*pb.BreakResponse, error) {
+	holders, err := s.locker.Break(ctx, r.Name, r.Token)
+	return &pb.BreakResponse{Holders: wire.FromHolders(holders)}, err
 }
 
 func optionalMillis(ms *int64) *time.Duration {

@@ -49,6 +49,9 @@ func (s *service) Session(stream pb.Sluice_SessionServer) error {
 		return err
 	}
 	defer context.AfterFunc(s.running, ss.close)()
+	defer s.locker.WatchBreaks(func(name string) {
+		ss.answer(0, &pb.Reply{Response: &pb.Reply_Broken{Broken: name}}, nil)
+	})()
 	go ss.receive()
 	ss.send()
 	return stream.Send(&pb.SessionResponse{Goodbye: true})
@@ -91,7 +94,7 @@ func (ss *session) send() {
 		_ = ss.stream.Send(&pb.SessionResponse{Replies: replies})
 		answers := 0
 		for _, reply := range replies {
-			if reply.GetQueued() == nil {
+			if wire.IsAnswer(reply) {
 				answers++
 			}
 		}
@@ -146,6 +149,16 @@ func (ss *session) start(call *pb.Call) {
 			response, err := ss.service.Inspect(ss.stream.Context(), r.Inspect)
 			ss.answer(id, &pb.Reply{Response: &pb.Reply_Inspect{Inspect: response}}, err)
 		}()
+	case *pb.Call_List:
+		go func() {
+			response, err := ss.service.List(ss.stream.Context(), r.List)
+			ss.answer(id, &pb.Reply{Response: &pb.Reply_List{List: response}}, err)
+		}()
+	case *pb.Call_Break:
+		go func() {
+			response, err := ss.service.Break(ss.stream.Context(), r.Break)
+			ss.answer(id, &pb.Reply{Response: &pb.Reply_Break{Break: response}}, err)
+		}()
 	case *pb.Call_Cancel:
 		ss.endWait(id)
 		ss.settle(1)
@@ -163,8 +176,8 @@ func (ss *session) startAcquire(id uint64, r *pb.AcquireRequest) {
 		return
 	}
 	request := toLockRequest(r)
-	request.OnQueued = func(ticket int64) {
-		ss.answer(id, &pb.Reply{Response: &pb.Reply_Queued{Queued: &pb.Queued{Ticket: ticket}}}, nil)
+	request.OnQueued = func(place lock.Place) {
+		ss.answer(id, &pb.Reply{Response: &pb.Reply_Queued{Queued: &pb.Queued{Name: place.Name, Ticket: place.Ticket}}}, nil)
 	}
 	go func() {
 		grant, err := ss.service.locker.Acquire(ctx, request)

@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/sluice/sluice/internal/lockview"
 	"github.com/sluice/sluice/pkg/fault"
 )
 
@@ -26,20 +27,23 @@ var statuses = map[fault.Code]int{
 
 var jsonContentType = []string{"application/json"}
 
-// writeJSON ends the body with a line break, for curl's sake. A caller that has
-// hung up can't be told of a failure, so there is no error.
 func writeJSON[Body any](w http.ResponseWriter, status int, body *Body) {
 	w.Header()["Content-Type"] = jsonContentType
 	w.WriteHeader(status)
-	encoded, _ := json.Marshal(body, jsontext.AllowInvalidUTF8(true))
+	writeLine(w, body)
+}
+
+// writeLine has no error, because a caller that has hung up can't be told of one.
+func writeLine[Body any](w http.ResponseWriter, body *Body) {
+	encoded, _ := json.Marshal(body, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
 	_, _ = w.Write(append(encoded, '\n'))
 }
 
 type errorReply struct {
 	Error struct {
-		Code    fault.Code `json:"code"`
-		Message string     `json:"message"`
-		Holders []holder   `json:"holders,omitzero"`
+		Code    fault.Code        `json:"code"`
+		Message string            `json:"message"`
+		Holders []lockview.Holder `json:"holders,omitzero"`
 	} `json:"error"`
 }
 
@@ -48,7 +52,7 @@ func writeError(w http.ResponseWriter, e *fault.Error) {
 	reply.Error.Code, reply.Error.Message = e.Code, e.Message
 	switch e.Code {
 	case fault.LockHeld:
-		reply.Error.Holders = toHolders(e.Holders)
+		reply.Error.Holders = lockview.NewHolders(e.Holders)
 	case fault.Unauthenticated:
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}

@@ -31,6 +31,9 @@ func New(limiter *ratelimit.Limiter, locker *lock.Locker, token *access.Token) h
 	h.routes = map[string]route{
 		"/v1/rate/check":    {http.MethodPost, h.check},
 		"/v1/locks/acquire": {http.MethodPost, h.acquire},
+		"/v1/locks/hold":    {http.MethodPost, h.hold},
+		"/v1/locks/break":   {http.MethodPost, h.breakLock},
+		"/v1/locks":         {http.MethodGet, h.list},
 		"/v1/locks/extend":  {http.MethodPost, h.extend},
 		"/v1/locks/release": {http.MethodPost, h.release},
 		"/v1/locks/inspect": {http.MethodGet, h.inspect},

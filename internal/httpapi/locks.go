@@ -4,23 +4,36 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/sluice/sluice/internal/duration"
-	"github.com/sluice/sluice/pkg/fault"
 	"github.com/sluice/sluice/pkg/lock"
 )
 
 type acquireBody struct {
-	Name  string `json:"name"`
-	TTL   *span  `json:"ttl"`
-	Wait  span   `json:"wait"`
-	Owner string `json:"owner"`
+	Name    string   `json:"name"`
+	Names   []string `json:"names"`
+	TTL     *span    `json:"ttl"`
+	Wait    span     `json:"wait"`
+	Shared  bool     `json:"shared"`
+	Permits *whole   `json:"permits"`
+	Owner   string   `json:"owner"`
+}
+
+func (b acquireBody) request() lock.Request {
+	return lock.Request{
+		Name: b.Name, Names: b.Names, TTL: (*time.Duration)(b.TTL), Wait: time.Duration(b.Wait),
+		Shared: b.Shared, Permits: (*int64)(b.Permits), Owner: b.Owner,
+	}
 }
 
 type grantReply struct {
-	Lease      string `json:"lease"`
-	Token      int64  `json:"token"`
-	ValidForMs int64  `json:"valid_for_ms"`
-	WaitedMs   int64  `json:"waited_ms"`
+	Lease      string           `json:"lease"`
+	Token      int64            `json:"token,omitzero"`
+	Tokens     map[string]int64 `json:"tokens,omitzero"`
+	ValidForMs int64            `json:"valid_for_ms"`
+	WaitedMs   int64            `json:"waited_ms"`
+}
+
+func toGrantReply(g lock.Grant) *grantReply {
+	return &grantReply{g.Lease, g.Token, g.Tokens, g.ValidFor.Milliseconds(), g.Waited.Milliseconds()}
 }
 
 func (h *handler) acquire(w http.ResponseWriter, r *http.Request) error {
@@ -28,13 +41,49 @@ func (h *handler) acquire(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	grant, err := h.locker.Acquire(r.Context(), lock.Request{
-		Name: body.Name, TTL: (*time.Duration)(body.TTL), Wait: time.Duration(body.Wait), Owner: body.Owner,
-	})
+	grant, err := h.locker.Acquire(r.Context(), body.request())
 	if err != nil {
 		return err
 	}
-	writeJSON(w, http.StatusOK, &grantReply{grant.Lease, grant.Token, grant.ValidFor.Milliseconds(), grant.Waited.Milliseconds()})
+	writeJSON(w, http.StatusOK, toGrantReply(grant))
+	return nil
+}
+
+type holdBody struct {
+	acquireBody
+	Lease   string `json:"lease"`
+	MaxHold *span  `json:"max_hold"`
+}
+
+type eventLine struct {
+	Event      string `json:"event"`
+	Reason     string `json:"reason,omitempty"`
+	ValidForMs int64  `json:"valid_for_ms"`
+	WaitedMs   int64  `json:"waited_ms"`
+}
+
+func (h *handler) hold(w http.ResponseWriter, r *http.Request) error {
+	body, err := decode[holdBody](w, r)
+	if err != nil {
+		return err
+	}
+	grant, events, err := h.locker.Hold(r.Context(), lock.HoldRequest{Request: body.request(), Lease: body.Lease, MaxHold: (*time.Duration)(body.MaxHold)})
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/x-ndjson")
+	// A failure to write ends the request's context, and so the events.
+	reply := http.NewResponseController(w)
+	writeLine(w, toGrantReply(grant))
+	_ = reply.Flush()
+	for e := range events {
+		line := eventLine{"renewed", e.Lost, e.ValidFor.Milliseconds(), e.Waited.Milliseconds()}
+		if e.Lost != "" {
+			line.Event = "lost"
+		}
+		writeLine(w, &line)
+		_ = reply.Flush()
+	}
 	return nil
 }
 
@@ -78,38 +127,5 @@ func (h *handler) release(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	writeJSON(w, http.StatusOK, &releaseReply{released})
-	return nil
-}
-
-type holder struct {
-	Owner       string `json:"owner"`
-	Token       int64  `json:"token"`
-	ExpiresInMs int64  `json:"expires_in_ms"`
-}
-
-func toHolders(from []fault.Holder) []holder {
-	holders := make([]holder, len(from))
-	for i, h := range from {
-		holders[i] = holder{h.Owner, h.Token, duration.CeilMillis(h.ExpiresIn)}
-	}
-	return holders
-}
-
-type stateReply struct {
-	Name    string   `json:"name"`
-	Holders []holder `json:"holders"`
-	Waiters int64    `json:"waiters"`
-}
-
-func (h *handler) inspect(w http.ResponseWriter, r *http.Request) error {
-	values, err := query(r, "name")
-	if err != nil {
-		return err
-	}
-	state, err := h.locker.Inspect(r.Context(), values.Get("name"))
-	if err != nil {
-		return err
-	}
-	writeJSON(w, http.StatusOK, &stateReply{values.Get("name"), toHolders(state.Holders), state.Waiters})
 	return nil
 }

@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,6 +30,8 @@ const drainMargin = 3 * time.Second
 // Config is a sidecar's settings.
 type Config struct {
 	Store store.Options
+	// LockStores hold the locks in place of Store: several by majority, or one.
+	LockStores []store.Options
 	Addrs
 	TokenFile string
 }
@@ -42,13 +46,14 @@ type Sidecar struct {
 	// Addrs has the ports that were chosen in place of 0.
 	Addrs
 
-	store    *store.Store
-	locker   *lock.Locker
-	doors    []door
-	serving  sync.WaitGroup
-	failed   chan error
-	stopping atomic.Bool
-	stopOnce sync.Once
+	store      *store.Store
+	lockStores []*store.Store
+	locker     *lock.Locker
+	doors      []door
+	serving    sync.WaitGroup
+	failed     chan error
+	stopping   atomic.Bool
+	stopOnce   sync.Once
 }
 
 type door struct {
@@ -72,7 +77,10 @@ func Start(config Config) (*Sidecar, error) {
 	if s.store, err = store.Open(config.Store); err != nil {
 		return nil, err
 	}
-	s.locker = lock.New(s.store)
+	if err := s.openLocker(config.LockStores); err != nil {
+		s.closeStores()
+		return nil, err
+	}
 	limiter := ratelimit.New(s.store)
 	s.doors = []door{
 		{flag: "--http-addr", addr: &s.HTTP, guarded: true, server: s.httpServer(httpapi.New(limiter, s.locker, token))},
@@ -97,6 +105,33 @@ func Start(config Config) (*Sidecar, error) {
 		})
 	}
 	return s, nil
+}
+
+func (s *Sidecar) openLocker(options []store.Options) (err error) {
+	for _, o := range options {
+		opened, err := store.Open(o)
+		if err != nil {
+			return fmt.Errorf("--redlock: %s", strings.TrimPrefix(err.Error(), "--redis: "))
+		}
+		s.lockStores = append(s.lockStores, opened)
+	}
+	switch len(s.lockStores) {
+	case 0:
+		s.locker = lock.New(s.store)
+	case 1:
+		s.locker = lock.New(s.lockStores[0])
+	default:
+		s.locker, err = lock.NewRedlock(s.lockStores...)
+	}
+	return err
+}
+
+func (s *Sidecar) stores() []*store.Store { return append(slices.Clip(s.lockStores), s.store) }
+
+func (s *Sidecar) closeStores() {
+	for _, opened := range s.stores() {
+		opened.Close()
+	}
 }
 
 func (d *door) listen(token *access.Token) error {
@@ -130,12 +165,14 @@ func (s *Sidecar) notReady() string {
 	if s.stopping.Load() {
 		return "stopping"
 	}
-	select {
-	case <-s.store.Tried():
-		return ""
-	default:
-		return "trying to reach Redis"
+	for _, opened := range s.stores() {
+		select {
+		case <-opened.Tried():
+		default:
+			return "trying to reach Redis"
+		}
 	}
+	return ""
 }
 
 // Failed yields the error of a listener that broke.
@@ -160,6 +197,6 @@ func (s *Sidecar) Stop() {
 		draining.Wait()
 		s.serving.Wait()
 		s.locker.Close()
-		s.store.Close()
+		s.closeStores()
 	})
 }

@@ -30,6 +30,15 @@ var grpcCodes = map[fault.Code]codes.Code{
 	fault.Overloaded:      codes.ResourceExhausted,
 }
 
+// IsAnswer tells the one reply that ends a call from those that only bring news.
+func IsAnswer(reply *pb.Reply) bool {
+	switch reply.Response.(type) {
+	case *pb.Reply_Queued, *pb.Reply_Broken:
+		return false
+	}
+	return true
+}
+
 // Status turns a call's error into a gRPC status with an Error among its details.
 func Status(err error) error {
 	if _, already := status.FromError(err); already {

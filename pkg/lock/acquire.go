@@ -9,161 +9,114 @@ import (
 	"github.com/sluice/sluice/pkg/fault"
 )
 
-// retryPause is how long a waiter rests when Redis fails it.
-const retryPause = 200 * time.Millisecond
-
-var (
-	errDraining   = fault.New(fault.Unavailable, "the sidecar is stopping: try again")
-	errSuperseded = fault.New(fault.Unavailable, "this ask was abandoned, or a later one has its id: ask again with a higher number")
-	errWaitOver   = errors.New("the wait is over")
-)
+var errWaitOver = errors.New("the wait is over")
 
 // Acquire takes a lock, waiting its turn for up to r.Wait. It fails with
 // fault.LockHeld if the turn doesn't come. After any error, the caller holds
-// nothing and has no place in the queue.
+// nothing and has no place in a queue.
 func (l *Locker) Acquire(ctx context.Context, r Request) (Grant, error) {
 	began := time.Now()
-	b, err := r.bid(l.hostname)
+	held, v, err := l.acquire(ctx, r, began)
 	if err != nil {
 		return Grant{}, err
 	}
-	if err := ctx.Err(); err != nil {
-		return Grant{}, err
-	}
-	// An earlier ask went unanswered, so anything may have come of it.
-	a := acquisition{locker: l, bid: b, inDoubt: b.ask > 1, onQueued: r.OnQueued}
-	if err := a.pursue(ctx, began.Add(r.Wait)); err != nil {
-		return Grant{}, a.giveUp(err)
-	}
-	return Grant{
-		Lease:    lease{id: b.id, ttl: b.ttl, inDoubt: a.inDoubt, name: b.name, token: a.last.number}.String(),
-		Token:    a.last.number,
-		Waited:   a.lastTried.Sub(began),
-		ValidFor: max(time.Until(a.last.validUntil), 0),
-	}, nil
+	return held.grant(began, v), nil
 }
 
-// acquisition is the pursuit of one name.
+// acquisition is one call of Acquire.
 type acquisition struct {
+	terms
 	locker   *Locker
-	bid      bid
-	onQueued func(ticket int64)
+	giveUpAt time.Time
+	onQueued func(Place)
 
-	last      verdict
-	lastTried time.Time
-	// inRedis means that Redis has this id as a holder or a waiter.
+	// claims has the names that are held so far. The next one is being pursued.
+	claims []claim
+	last   verdict
+	// inRedis means that Redis has this id as a holder or a waiter of the next name.
 	inRedis bool
 	inDoubt bool
+	// resumed means that an earlier ask went unanswered, and may hold any of the names.
+	resumed bool
 }
 
-// pursue returns nil once the lock is held.
-func (a *acquisition) pursue(ctx context.Context, giveUpAt time.Time) error {
-	var w *waiter
-	if a.bid.queues {
-		// The wake-up can come before the reply that says "queued".
-		w = a.locker.waiters.enter(a.bid.id)
-		defer a.locker.waiters.exit(w)
+func (l *Locker) acquire(ctx context.Context, r Request, began time.Time) (lease, validity, error) {
+	t, err := l.termsOf(r)
+	if err != nil {
+		return lease{}, validity{}, err
 	}
-	for {
-		a.try()
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		pause, err := a.consider(w)
-		if pause == 0 {
-			return err
-		}
-		if err := a.rest(ctx, w, pause, giveUpAt); err != nil {
-			return err
-		}
+	if err := ctx.Err(); err != nil {
+		return lease{}, validity{}, err
 	}
+	resumed := r.Resume != nil && r.Resume.Ask > 1
+	a := &acquisition{terms: t, locker: l, giveUpAt: began.Add(r.Wait), onQueued: r.OnQueued, inDoubt: resumed, resumed: resumed}
+	if len(a.names) == 1 {
+		err = a.pursue(ctx, a.ttl)
+	} else {
+		err = a.pursueAll(ctx)
+	}
+	if err != nil {
+		return lease{}, validity{}, a.giveUp(err)
+	}
+	return a.lease(a.ttl), a.last.validity, nil
 }
 
-func (a *acquisition) try() {
-	a.lastTried = time.Now()
-	a.last = a.locker.judge(a.locker.scripts.acquire(a.bid), a.bid.ttl, tryLock)
-	a.inDoubt = a.inDoubt || a.last.InDoubt
-	a.inRedis = a.inRedis || a.last.outcome == yes || a.last.outcome == queued
-}
-
-// consider returns how long to rest before the next try, or 0 and the final outcome.
-func (a *acquisition) consider(w *waiter) (pause time.Duration, err error) {
-	if failure := a.last.failure; failure != nil {
-		// Whoever is in the queue keeps its place through an overload.
-		if a.bid.queues && (errors.Is(failure, fault.Unavailable) || a.inRedis && errors.Is(failure, fault.Overloaded)) {
-			return retryPause, nil
-		}
-		return 0, failure
-	}
-	switch a.last.outcome {
-	case yes:
-		return 0, nil
-	case queued:
-		if a.bid.ticket != a.last.number && a.onQueued != nil {
-			a.onQueued(a.last.number)
-		}
-		a.bid.ticket = a.last.number
-		a.locker.waiters.line(w, a.bid.name, a.bid.ticket, a.last.span)
-		return MaxWait, nil
-	case superseded:
-		return 0, errSuperseded
-	case queueFull:
-		return 0, fault.New(fault.Overloaded, "%d callers already wait for %q: try again later", MaxWaiters, a.bid.name)
-	}
-	return 0, a.held(a.last.holders)
-}
-
-// rest returns nil when it is time for another try.
-func (a *acquisition) rest(ctx context.Context, w *waiter, pause time.Duration, giveUpAt time.Time) error {
-	left := time.Until(giveUpAt)
-	if left <= 0 {
-		return errWaitOver
-	}
-	timer := time.NewTimer(min(pause, left))
-	defer timer.Stop()
-	select {
-	case <-w.woken:
-	case <-timer.C:
-		if pause >= left {
-			return errWaitOver
-		}
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-a.locker.draining:
-		return errDraining
-	}
-	return nil
+func (a *acquisition) lease(ttl time.Duration) lease {
+	return lease{id: a.id, ttl: ttl, inDoubt: a.inDoubt, byName: a.byName, claims: a.claims}
 }
 
 // giveUp undoes the tries, and returns the error for the caller.
 func (a *acquisition) giveUp(cause error) error {
-	waitOver := errors.Is(cause, errWaitOver)
-	e := exit{name: a.bid.name, id: a.bid.id, ask: a.bid.ask, inDoubt: a.inDoubt, listsHolders: waitOver}
-	var left result
-	switch {
-	case !a.inRedis && !a.inDoubt:
-	case a.last.failure != nil:
-		// The caller has waited on Redis long enough.
-		a.locker.janitor.take(e)
-	default:
-		left = a.locker.leave(e)
-	}
-	switch {
-	case !waitOver:
+	if !errors.Is(cause, errWaitOver) {
+		a.undo(false)
 		return cause
+	}
+	name := a.names[len(a.claims)]
+	switch left := a.undo(true); {
 	case a.last.failure != nil:
 		return a.last.failure
 	case left.Err != nil:
 		return left.Err
+	case left.holders != nil:
+		return lockHeld(name, left.holders)
 	}
-	return a.held(left.holders)
+	return lockHeld(name, a.last.holders)
 }
 
-func (a *acquisition) held(holders []fault.Holder) error {
-	err := fault.New(fault.LockHeld, "%q has earlier callers waiting for it: try again, or give a longer wait", a.bid.name)
-	if len(holders) > 0 {
-		err = fault.New(fault.LockHeld, "%q is held by %q, for up to %s unless it is extended: try again, or give a longer wait",
-			a.bid.name, holders[0].Owner, duration.Format(holders[0].ExpiresIn.Round(time.Millisecond)))
+// undo lets go of every name that this ask may have, and returns what Redis said
+// of the one that was being pursued.
+func (a *acquisition) undo(listsHolders bool) (left result) {
+	pursued, count := len(a.claims), len(a.claims)
+	if a.resumed {
+		count = len(a.names)
+	} else if a.inRedis || a.inDoubt {
+		count = min(count+1, len(a.names))
+	}
+	each(count, func(i int) {
+		e := exit{name: a.names[i], id: a.id, ask: a.ask, inDoubt: a.inDoubt, listsHolders: listsHolders && i == pursued}
+		if a.last.failure != nil {
+			// The caller has waited on Redis long enough.
+			a.locker.leaveLater(e)
+		} else if r := a.locker.leave(e); i == pursued {
+			left = r
+		}
+	})
+	a.claims, a.inRedis = nil, false
+	a.ask++
+	return left
+}
+
+func lockHeld(name string, holders []fault.Holder) error {
+	const mend = "try again, or give a longer wait"
+	var err *fault.Error
+	switch len(holders) {
+	case 0:
+		err = fault.New(fault.LockHeld, "%q has other callers waiting for it: %s", name, mend)
+	case 1:
+		err = fault.New(fault.LockHeld, "%q is held by %q, for up to %s unless it is extended: %s",
+			name, holders[0].Owner, duration.Format(holders[0].ExpiresIn.Round(time.Millisecond)), mend)
+	default:
+		err = fault.New(fault.LockHeld, "%q is held by %q and others: %s", name, holders[0].Owner, mend)
 	}
 	err.Holders = holders
 	return err

@@ -18,6 +18,19 @@
 // stops polling lose their places together. A waiter that finds its place gone
 // comes back with its ticket.
 //
+// # Modes and several names
+//
+// Each holder has a number of permits: 1 is exclusive, and shared is unlimited. A
+// caller is let in when the holders, with it, are no more than the smallest of
+// their permits. Several names are taken in sorted order on short leases, which
+// get their full TTL once the last is taken.
+//
+// # Redlock
+//
+// With several independent servers, every call goes to all, and a majority
+// decides. There is no one queue, so waiters try again after random pauses. There
+// is no one counter, so a winner writes the largest token back to a majority.
+//
 // # Failure
 //
 // Scripts are idempotent by lease id, so a lost reply is answered by asking

@@ -8,16 +8,17 @@ import (
 
 // StopPolling leaves only pushed wake-ups, once the sidecar hears them.
 func (l *Locker) StopPolling() {
-	probe := l.waiters.enter(newID())
+	s := l.servers[0]
+	probe := l.waiters.enter(newID(), "probe")
 	defer l.waiters.exit(probe)
-	publish := l.store.NewScript(`redis.call('PUBLISH', ARGV[1], ARGV[2]); return ''`)
+	publish := s.store.NewScript(`redis.call('PUBLISH', ARGV[1], ARGV[2]); return ''`)
 	for heard := false; !heard; {
-		l.store.Do(&store.Call{Script: publish, Key: l.store.LockKey("probe"), Args: []string{l.store.WakeChannel(l.scripts.sidecar), string(probe.id[:])}})
+		s.store.Do(&store.Call{Script: publish, Key: s.store.LockKey("probe"), Args: []string{s.store.WakeChannel(s.sidecar), string(probe.id[:])}})
 		select {
 		case <-probe.woken:
 			heard = true
 		case <-time.After(5 * time.Millisecond):
 		}
 	}
-	l.scripts.pollScript = l.store.NewScript(`return redis.error_reply('ERR polls are off')`)
+	s.pollScript = s.store.NewScript(`return redis.error_reply('ERR polls are off')`)
 }

@@ -120,16 +120,16 @@ type outcome struct {
 
 // pending is an Acquire that runs in the background.
 type pending struct {
-	t       *testing.T
-	cancel  context.CancelFunc
-	tickets chan int64
-	done    chan outcome
+	t      *testing.T
+	cancel context.CancelFunc
+	places chan lock.Place
+	done   chan outcome
 }
 
 func (s site) start(r lock.Request) pending {
 	ctx, cancel := context.WithCancel(s.t.Context())
-	p := pending{s.t, cancel, make(chan int64, 16), make(chan outcome, 1)}
-	r.OnQueued = func(ticket int64) { p.tickets <- ticket }
+	p := pending{s.t, cancel, make(chan lock.Place, 16), make(chan outcome, 1)}
+	r.OnQueued = func(place lock.Place) { p.places <- place }
 	var running sync.WaitGroup
 	running.Go(func() {
 		grant, err := s.Acquire(ctx, r)
@@ -148,7 +148,7 @@ func (s site) queue(name string) pending {
 func (s site) queueAs(r lock.Request) pending {
 	s.t.Helper()
 	p := s.start(r)
-	storetest.Receive(s.t, "a place in the queue", p.tickets)
+	storetest.Receive(s.t, "a place in the queue", p.places)
 	return p
 }
 

@@ -9,8 +9,12 @@ import (
 	"github.com/sluice/sluice/pkg/store"
 )
 
-// maxChores bounds memory in a long outage. What doesn't fit ends at its TTL.
-const maxChores = 50_000
+const (
+	// maxChores bounds memory in a long outage. What doesn't fit ends at its TTL.
+	maxChores = 50_000
+	// probeChores is how many are tried after each pause. Each success tries two more.
+	probeChores = 256
+)
 
 // janitor finishes the releases that nobody waits for, trying until Redis answers.
 type janitor struct {
@@ -21,6 +25,7 @@ type janitor struct {
 	idle     sync.Cond
 	underWay int
 	failed   []exit
+	pausing  bool
 	closed   bool
 }
 
@@ -36,6 +41,9 @@ func (j *janitor) take(e exit) {
 	j.mu.Unlock()
 	j.scripts.store.Start(j.scripts.release(e), func(reply store.Reply) {
 		j.waiters.wake(read(reply).wake)
+		if reply.Err == nil {
+			j.retry(2)
+		}
 		j.finished(e, reply.Err)
 	})
 }
@@ -44,21 +52,31 @@ func (j *janitor) finished(e exit, err error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if err != nil && !errors.Is(err, fault.Misconfigured) && !j.closed && len(j.failed) < maxChores {
-		if j.failed = append(j.failed, e); len(j.failed) == 1 {
-			time.AfterFunc(retryPause, j.retry)
-		}
+		j.failed = append(j.failed, e)
+	}
+	if len(j.failed) > 0 && !j.pausing {
+		j.pausing = true
+		time.AfterFunc(retryPause, j.probe)
 	}
 	if j.underWay--; j.underWay == 0 {
 		j.idle.Broadcast()
 	}
 }
 
-func (j *janitor) retry() {
+func (j *janitor) probe() {
 	j.mu.Lock()
-	failed := j.failed
-	j.failed = nil
+	j.pausing = false
 	j.mu.Unlock()
-	for _, e := range failed {
+	j.retry(probeChores)
+}
+
+func (j *janitor) retry(count int) {
+	j.mu.Lock()
+	count = min(count, len(j.failed))
+	due := j.failed[:count]
+	j.failed = j.failed[count:]
+	j.mu.Unlock()
+	for _, e := range due {
 		j.take(e)
 	}
 }
@@ -67,7 +85,7 @@ func (j *janitor) close() {
 	j.mu.Lock()
 	j.closed = true
 	j.mu.Unlock()
-	j.retry()
+	j.retry(maxChores)
 
 	j.mu.Lock()
 	defer j.mu.Unlock()

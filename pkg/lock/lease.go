@@ -3,15 +3,23 @@ package lock
 import (
 	"encoding/base64"
 	"hash/crc32"
-	"math"
 	"time"
 
 	"github.com/sluice/sluice/internal/duration"
+	"github.com/sluice/sluice/internal/text"
 	"github.com/sluice/sluice/pkg/fault"
 	"github.com/sluice/sluice/pkg/store"
 )
 
-const leaseVersion = 1
+const (
+	leaseVersion = 1
+	checksumSize = 4
+)
+
+const (
+	inDoubtBit = 1 << iota
+	byNameBit
+)
 
 // lease is what a Grant's Lease says. It has all that any sidecar needs to
 // extend or release it, so sidecars keep nothing. It is a stored format.
@@ -19,18 +27,26 @@ type lease struct {
 	id      ID
 	ttl     time.Duration
 	inDoubt bool
-	name    string
-	token   int64
+	byName  bool
+	claims  []claim
+}
+
+// claim is the grant of one name.
+type claim struct {
+	name  string
+	token int64
 }
 
 func (l lease) String() string {
-	packed := append(make([]byte, 0, 128), leaseVersion, flag(l.inDoubt))
+	packed := append(make([]byte, 0, 128), leaseVersion, flag(l.inDoubt)*inDoubtBit|flag(l.byName)*byNameBit)
 	packed = append(packed, l.id[:]...)
 	packed = store.AppendUint(packed, l.ttl.Milliseconds(), 4)
-	packed = store.AppendUint(packed, l.token, 7)
-	packed = append(store.AppendUint(packed, int64(len(l.name)), 2), l.name...)
+	for _, c := range l.claims {
+		packed = store.AppendUint(packed, c.token, 7)
+		packed = append(store.AppendUint(packed, int64(len(c.name)), 2), c.name...)
+	}
 	// The checksum tells a lease that was copied badly from one that was lost.
-	packed = store.AppendUint(packed, int64(crc32.ChecksumIEEE(packed)), 4)
+	packed = store.AppendUint(packed, int64(crc32.ChecksumIEEE(packed)), checksumSize)
 	return base64.RawURLEncoding.EncodeToString(packed)
 }
 
@@ -41,19 +57,45 @@ func parseLease(s string) (lease, error) {
 	}
 	raw, _ := base64.RawURLEncoding.DecodeString(s)
 	data := store.Packed(raw)
-	data.Uint(1)
-	l := lease{inDoubt: data.Uint(1) == 1}
+	flags := data.Uint(2)
+	l := lease{inDoubt: flags&inDoubtBit != 0, byName: flags&byNameBit != 0}
 	copy(l.id[:], data.Text(len(l.id)))
 	l.ttl = duration.FromMillis(data.Uint(4))
-	l.token = data.Uint(7)
-	l.name = data.Text(int(data.Uint(2)))
+	for len(data) > checksumSize && len(l.claims) < text.MaxNames {
+		l.claims = append(l.claims, claim{token: data.Uint(7), name: data.Text(int(data.Uint(2)))})
+	}
 	// Writing it again checks the version, the lengths and the checksum at once.
-	if l.String() != s || l.ttl < MinTTL || l.ttl > MaxTTL {
+	if l.String() != s || l.ttl < MinTTL || l.ttl > MaxTTL || len(l.claims) == 0 {
 		return lease{}, fault.New(fault.InvalidRequest, "lease is not one that Sluice made: pass the one that acquire returned, whole")
 	}
 	return l, nil
 }
 
-func (l lease) exit() exit {
-	return exit{name: l.name, id: l.id, ask: math.MaxUint32, inDoubt: l.inDoubt}
+func (l lease) exit(c claim) exit {
+	return exit{name: c.name, id: l.id, ask: lastAsk, inDoubt: l.inDoubt}
+}
+
+// grant describes the lease to a caller whose call came at began.
+func (l lease) grant(began time.Time, v validity) Grant {
+	g := Grant{Lease: l.String()}
+	g.Waited, g.ValidFor = v.since(began)
+	if !l.byName {
+		g.Token = l.claims[0].token
+		return g
+	}
+	g.Tokens = make(map[string]int64, len(l.claims))
+	for _, c := range l.claims {
+		g.Tokens[c.name] = c.token
+	}
+	return g
+}
+
+// validity is a span in which a lease is safe.
+type validity struct {
+	from, until time.Time
+}
+
+// since leaves out the time that Redis took, so the sum errs on the short side.
+func (v validity) since(began time.Time) (waited, validFor time.Duration) {
+	return v.from.Sub(began), max(time.Until(v.until), 0)
 }

@@ -36,7 +36,7 @@ func TestALeaseFromGrantToRelease(t *testing.T) {
 		want := []fault.Holder{{Owner: "pod\x00é", Token: grant.Token, ExpiresIn: time.Microsecond}}
 		_, err := b.try(name)
 		storetest.WantFault(t, err, fault.LockHeld, "pod")
-		if diff := cmp.Diff(want, fault.From(err).Holders) + cmp.Diff(lock.State{Holders: want}, b.state(name)); diff != "" {
+		if diff := cmp.Diff(want, fault.From(err).Holders) + cmp.Diff(lock.State{Name: name, Holders: want}, b.state(name)); diff != "" {
 			t.Error(diff)
 		}
 

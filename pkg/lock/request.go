@@ -3,6 +3,7 @@ package lock
 import (
 	"cmp"
 	"crypto/rand"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/internal/duration"
@@ -16,8 +17,16 @@ const (
 	MinTTL     = 100 * time.Millisecond
 	MaxTTL     = 24 * time.Hour
 	MaxWait    = 24 * time.Hour
+	MaxPermits = 10_000
 	// MaxWaiters is for one name, across all sidecars.
 	MaxWaiters = 10_000
+)
+
+// Redis sees an ask as the caller's number, followed by this many bits that count
+// the sidecar's own fresh starts.
+const (
+	restartBits = 32
+	lastAsk     = 1<<53 - 1
 )
 
 // ID is the secret that tells one lease from all others.
@@ -28,20 +37,32 @@ func newID() (id ID) {
 	return id
 }
 
-// Request asks for a lock.
+// Request asks for a lock. A caller is let in when the holders, with it, are no
+// more than the smallest permits among them.
 type Request struct {
-	Name string
+	// Give Name, or Names to take all or none.
+	Name  string
+	Names []string
 	// TTL defaults to DefaultTTL, and is rounded up to a whole millisecond.
 	TTL *time.Duration
 	// Wait is how long to stay in the queue. Zero tries once.
 	Wait time.Duration
+	// Permits defaults to 1, which is an exclusive lock. Shared is unlimited permits.
+	Permits *int64
+	Shared  bool
 	// Owner is a label for people. It defaults to the host name.
 	Owner string
 
 	// Resume is for a caller that can ask again when it gets no answer.
 	Resume *Resume
-	// OnQueued is told the waiter's ticket. It must not block.
-	OnQueued func(ticket int64)
+	// OnQueued is told each place that the caller gets. It must not block.
+	OnQueued func(Place)
+}
+
+// Place is a position in a name's queue.
+type Place struct {
+	Name   string
+	Ticket int64
 }
 
 // Resume lets a caller ask again, at any sidecar, and get the same grant or the
@@ -51,43 +72,81 @@ type Resume struct {
 	ID []byte
 	// Ask counts from 1.
 	Ask uint32
-	// Ticket is the last one that OnQueued was told, if any.
-	Ticket int64
+	// Place is the last one that OnQueued was told, if any.
+	Place Place
 }
 
 // Grant is a lock that is held.
 type Grant struct {
 	// Lease is the secret that extends and releases it, at any sidecar.
 	Lease string
-	// Token is larger than that of every earlier grant of the name.
-	Token int64
+	// Token is larger than that of every earlier grant of the name. A request
+	// with Names gets Tokens in its place.
+	Token  int64
+	Tokens map[string]int64
 	// The lease is safe until the time of the call, plus Waited, plus ValidFor.
 	Waited   time.Duration
 	ValidFor time.Duration
 }
 
-// State is what anyone may know about a lock.
-type State struct {
-	Holders []fault.Holder
-	Waiters int64
+// terms is a Request that has been checked and given its defaults.
+type terms struct {
+	// names are sorted: callers that all take them in one order can't deadlock.
+	names   []string
+	byName  bool // the request had Names
+	owner   string
+	ttl     time.Duration
+	permits int64
+	waits   bool
+	id      ID
+	ask     int64
+	place   Place
 }
 
-// bid checks the request and applies its defaults.
-func (r Request) bid(defaultOwner string) (bid, error) {
-	ttl, err := checkTTL(r.TTL, DefaultTTL)
-	if err := cmp.Or(text.Required("name", r.Name), err, duration.Within("wait", r.Wait, 0, MaxWait), text.Optional("owner", r.Owner)); err != nil {
-		return bid{}, err
+func (l *Locker) termsOf(r Request) (terms, error) {
+	names, namesErr := r.sortedNames()
+	ttl, ttlErr := checkTTL(r.TTL, DefaultTTL)
+	permits, permitsErr := r.permits()
+	if err := cmp.Or(namesErr, ttlErr, duration.Within("wait", r.Wait, 0, MaxWait), permitsErr, text.Optional("owner", r.Owner)); err != nil {
+		return terms{}, err
 	}
-	b := bid{name: r.Name, owner: cmp.Or(r.Owner, defaultOwner), ttl: ttl, permits: exclusive, queues: r.Wait > 0}
+	if l.isRedlock() && permits != exclusive {
+		return terms{}, fault.New(fault.Unsupported, "shared and permits need a sidecar without --redlock, where a majority can't bound the holders: ask for an exclusive lock")
+	}
+	t := terms{names: names, byName: r.Name == "", owner: cmp.Or(r.Owner, l.hostname), ttl: ttl, permits: permits, waits: r.Wait > 0}
 	switch resume := r.Resume; {
 	case resume == nil:
-		b.id, b.ask = newID(), 1
-	case len(resume.ID) != len(b.id) || resume.Ask == 0 || resume.Ticket < 0 || resume.Ticket >= 1<<53:
-		return bid{}, fault.New(fault.InvalidRequest, "resume needs an id of 16 random bytes, an ask from 1, and no ticket but the one that was given")
+		t.id, t.ask = newID(), 1<<restartBits
+	case len(resume.ID) != len(t.id) || resume.Ask == 0 || resume.Ask > lastAsk>>restartBits || resume.Place.Ticket < 0 || resume.Place.Ticket >= 1<<53:
+		return terms{}, fault.New(fault.InvalidRequest, "resume needs an id of 16 random bytes, an ask from 1 to 2^21-1, and no place but the one that was given")
 	default:
-		b.id, b.ask, b.ticket = ID(resume.ID), resume.Ask, resume.Ticket
+		t.id, t.ask, t.place = ID(resume.ID), int64(resume.Ask)<<restartBits, resume.Place
 	}
-	return b, nil
+	return t, nil
+}
+
+func (r Request) sortedNames() ([]string, error) {
+	switch {
+	case r.Names == nil:
+		return []string{r.Name}, text.Required("name", r.Name)
+	case r.Name != "":
+		return nil, fault.New(fault.InvalidRequest, "name and names are both given: give one of them")
+	}
+	return slices.Compact(slices.Sorted(slices.Values(r.Names))), text.Names(r.Names)
+}
+
+func (r Request) permits() (int64, error) {
+	switch {
+	case r.Permits == nil && r.Shared:
+		return unlimited, nil
+	case r.Permits == nil:
+		return exclusive, nil
+	case r.Shared:
+		return 0, fault.New(fault.InvalidRequest, "shared and permits are both given: give one of them")
+	case *r.Permits < 1 || *r.Permits > MaxPermits:
+		return 0, fault.New(fault.InvalidRequest, "permits is %d: give a whole number from 1 to %d", *r.Permits, MaxPermits)
+	}
+	return *r.Permits, nil
 }
 
 func checkTTL(ttl *time.Duration, otherwise time.Duration) (time.Duration, error) {

@@ -28,6 +28,10 @@ var (
 	pollLua string
 	//go:embed lua/inspect.lua
 	inspectLua string
+	//go:embed lua/break.lua
+	breakLua string
+	//go:embed lua/agree.lua
+	agreeLua string
 )
 
 const (
@@ -46,13 +50,13 @@ type scripts struct {
 	store   *store.Store
 	sidecar string
 
-	acquireScript, extendScript, releaseScript, pollScript, inspectScript *store.Script
+	acquireScript, extendScript, releaseScript, pollScript, inspectScript, breakScript, agreeScript *store.Script
 }
 
 func newScripts(s *store.Store, sidecar string) *scripts {
 	// A namespace's characters need no escaping in Lua.
-	constants := fmt.Sprintf("local UNLIMITED, MAX_WAITERS, LISTED_HOLDERS, WAKE_CHANNEL = %d, %d, '%d', '%s'",
-		unlimited, MaxWaiters, listedHolders, s.WakeChannel(""))
+	constants := fmt.Sprintf("local UNLIMITED, MAX_WAITERS, LISTED_HOLDERS, WAKE_CHANNEL, BREAK_CHANNEL = %d, %d, '%d', '%s', '%s'",
+		unlimited, MaxWaiters, listedHolders, s.WakeChannel(""), s.BreakChannel())
 	script := func(body string) *store.Script { return s.NewScript(constants, stateLua, queueLua, replyLua, body) }
 	return &scripts{
 		store:         s,
@@ -62,14 +66,17 @@ func newScripts(s *store.Store, sidecar string) *scripts {
 		releaseScript: script(releaseLua),
 		pollScript:    script(pollLua),
 		inspectScript: script(inspectLua),
+		breakScript:   script(breakLua),
+		agreeScript:   script(agreeLua),
 	}
 }
 
 func (s *scripts) call(class store.Class, script *store.Script, name string, args []byte) *store.Call {
 	return &store.Call{
 		Class: class, Script: script, Key: s.store.LockKey(name), Args: []string{string(args)},
-		// A second release would report that the lease was already gone.
-		Idempotent: script != s.releaseScript,
+		// A second release would report that the lease was already gone, and a
+		// second break could hit the next holder.
+		Idempotent: script != s.releaseScript && script != s.breakScript,
 	}
 }
 
@@ -77,7 +84,7 @@ func (s *scripts) call(class store.Class, script *store.Script, name string, arg
 type bid struct {
 	name, owner string
 	id          ID
-	ask         uint32
+	ask         int64
 	ttl         time.Duration
 	permits     int64
 	queues      bool
@@ -86,7 +93,7 @@ type bid struct {
 
 func (s *scripts) acquire(b bid) *store.Call {
 	args := append(append(make([]byte, 0, 128), b.id[:]...), s.sidecar...)
-	args = store.AppendUint(args, int64(b.ask), 4)
+	args = store.AppendUint(args, b.ask, 7)
 	args = store.AppendUint(args, b.ttl.Milliseconds(), 4)
 	args = store.AppendUint(args, b.permits, 2)
 	args = append(args, flag(b.queues))
@@ -94,16 +101,16 @@ func (s *scripts) acquire(b bid) *store.Call {
 	return s.call(store.Grant, s.acquireScript, b.name, append(args, b.owner...))
 }
 
-func (s *scripts) extend(l lease) *store.Call {
-	args := store.AppendUint(append(make([]byte, 0, 32), l.id[:]...), l.token, 7)
-	return s.call(store.Renewal, s.extendScript, l.name, store.AppendUint(args, l.ttl.Milliseconds(), 4))
+func (s *scripts) extend(l lease, c claim) *store.Call {
+	args := store.AppendUint(append(make([]byte, 0, 32), l.id[:]...), c.token, 7)
+	return s.call(store.Renewal, s.extendScript, c.name, store.AppendUint(args, l.ttl.Milliseconds(), 4))
 }
 
 // exit ends the asks under an id, up to and including ask.
 type exit struct {
 	name string
 	id   ID
-	ask  uint32
+	ask  int64
 	// inDoubt means that a copy of an ask may still reach Redis.
 	inDoubt      bool
 	listsHolders bool
@@ -111,7 +118,7 @@ type exit struct {
 
 func (s *scripts) release(e exit) *store.Call {
 	args := append(append(make([]byte, 0, 40), e.id[:]...), s.sidecar...)
-	args = store.AppendUint(args, int64(e.ask), 4)
+	args = store.AppendUint(args, e.ask, 7)
 	return s.call(store.Control, s.releaseScript, e.name, append(args, flag(e.inDoubt), flag(e.listsHolders)))
 }
 
@@ -121,6 +128,14 @@ func (s *scripts) poll(name string, earliest, stranger ID) *store.Call {
 
 func (s *scripts) inspect(name string) *store.Call {
 	return s.call(store.Control, s.inspectScript, name, nil)
+}
+
+func (s *scripts) breakLock(name string, token int64) *store.Call {
+	return s.call(store.Control, s.breakScript, name, append(store.AppendUint([]byte(s.sidecar), token, 7), name...))
+}
+
+func (s *scripts) agree(b bid, token int64) *store.Call {
+	return s.call(store.Renewal, s.agreeScript, b.name, store.AppendUint(store.AppendUint(b.id[:], b.ask, 7), token, 7))
 }
 
 func flag(set bool) byte {
@@ -139,6 +154,8 @@ const (
 	queued
 	superseded
 	queueFull
+	// split comes from no script: see Locker.count.
+	split
 )
 
 // result is a store.Reply with the script's reply read.

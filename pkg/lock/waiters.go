@@ -22,6 +22,7 @@ type waiters struct {
 
 type waiter struct {
 	id     ID
+	name   string
 	woken  chan struct{}
 	ticket int64
 	line   *line
@@ -41,8 +42,8 @@ func newWaiters(s *scripts) *waiters {
 	return &waiters{scripts: s, byID: map[ID]*waiter{}, byName: map[string]*line{}}
 }
 
-func (ws *waiters) enter(id ID) *waiter {
-	w := &waiter{id: id, woken: make(chan struct{}, 1)}
+func (ws *waiters) enter(id ID, name string) *waiter {
+	w := &waiter{id: id, name: name, woken: make(chan struct{}, 1)}
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	ws.byID[id] = w
@@ -50,14 +51,14 @@ func (ws *waiters) enter(id ID) *waiter {
 }
 
 // line records that Redis has queued the waiter, and that something there expires after span.
-func (ws *waiters) line(w *waiter, name string, ticket int64, span time.Duration) {
+func (ws *waiters) line(w *waiter, ticket int64, span time.Duration) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
-	l := ws.byName[name]
+	l := ws.byName[w.name]
 	if l == nil {
-		l = &line{name: name, members: map[*waiter]struct{}{}, stranger: nobody, pollAt: time.Now().Add(pollEvery)}
+		l = &line{name: w.name, members: map[*waiter]struct{}{}, stranger: nobody, pollAt: time.Now().Add(pollEvery)}
 		l.timer = time.AfterFunc(pollEvery, func() { ws.poll(l) })
-		ws.byName[name] = l
+		ws.byName[w.name] = l
 	}
 	l.members[w] = struct{}{}
 	w.line, w.ticket = l, ticket
@@ -86,13 +87,14 @@ func (ws *waiters) wake(id ID) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	if w := ws.byID[id]; w != nil {
-		w.wake()
+		signal(w.woken)
 	}
 }
 
-func (w *waiter) wake() {
+// signal leaves a mark in a channel of size 1, unless there is one.
+func signal(c chan<- struct{}) {
 	select {
-	case w.woken <- struct{}{}:
+	case c <- struct{}{}:
 	default:
 	}
 }
@@ -147,11 +149,11 @@ func (ws *waiters) polled(l *line, earliest *waiter, r result) {
 		// The places lapsed or were lost. Other sidecars' waiters get a whole
 		// period to come back too, before this one looks for the head.
 		for w := range l.members {
-			w.wake()
+			signal(w.woken)
 		}
 		next = pollEvery
-	case head != nil:
-		head.wake()
+	case head != nil && head.name == l.name:
+		signal(head.woken)
 	case r.wake != nobody:
 		l.stranger, next = r.wake, 0
 	}

@@ -36,6 +36,8 @@ type Call struct {
 	// Idempotent lets the call be sent again after a lost reply.
 	Idempotent bool
 
+	// slot routes a call that has no Key.
+	slot     int
 	done     func(Reply)
 	deadline time.Time
 	state    atomic.Int32

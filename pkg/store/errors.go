@@ -16,6 +16,7 @@ import (
 
 var (
 	errClosed     = fault.New(fault.Unavailable, "the sidecar is stopping: try again")
+	errOutage     = fault.New(fault.Unavailable, "Redis is away, as the test asked")
 	errOverloaded = fault.New(fault.Overloaded, "more than %d calls are waiting for Redis: slow down and try again", maxQueued)
 )
 

@@ -9,11 +9,18 @@ import (
 // of two releases must agree on them. See docs/storage.md.
 
 // Braces would make part of a user's text a Cluster hash tag.
-var escaper = strings.NewReplacer("%", "%25", "{", "%7B", "}", "%7D")
+var (
+	escaper   = strings.NewReplacer("%", "%25", "{", "%7B", "}", "%7D")
+	unescaper = strings.NewReplacer("%25", "%", "%7B", "{", "%7D", "}")
+)
 
 // LockKey holds a lock's holders, queue and last token.
 func (s *Store) LockKey(name string) string {
 	return s.prefix + "lock:" + escaper.Replace(name)
+}
+
+func (s *Store) lockName(key string) string {
+	return unescaper.Replace(strings.TrimPrefix(key, s.LockKey("")))
 }
 
 // RateKey holds the usage of a key under an inline limit.
@@ -26,6 +33,9 @@ func (s *Store) RateKey(key string, windowMillis int64) string {
 func (s *Store) WakeChannel(sidecar string) string {
 	return s.prefix + "wake:" + sidecar
 }
+
+// BreakChannel is where all sidecars hear the name of a lock that was broken.
+func (s *Store) BreakChannel() string { return s.prefix + "break" }
 
 func keyPrefix(namespace string) string { return "sluice:" + namespace + ":" }
 

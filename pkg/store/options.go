@@ -40,7 +40,9 @@ type Options struct {
 	// AllowEviction grants locks even on a server that may evict them.
 	AllowEviction bool
 	// Clock stands in for Redis's TIME, so that tests need not sleep.
-	Clock  func() time.Time
+	Clock func() time.Time
+	// Outage lets tests fail a call at once, as if Redis were away.
+	Outage func(Class) bool
 	Logger *slog.Logger
 }
 

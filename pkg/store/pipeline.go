@@ -54,7 +54,11 @@ func (p *pipeline) write(ctx context.Context, pipe redis.Pipeliner, r *run, cloc
 	} else {
 		args = append(args, "evalsha", &first.Script.sha)
 	}
-	args = append(args, "1", &first.Key)
+	if first.Key == "" {
+		args = append(args, "0")
+	} else {
+		args = append(args, "1", &first.Key)
+	}
 	for i := range first.Args {
 		args = append(args, &first.Args[i])
 	}

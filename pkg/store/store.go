@@ -21,6 +21,7 @@ type Store struct {
 	prefix   string
 	embedded *miniredis.Miniredis
 	open     openCalls
+	scan     *Script
 
 	layout  atomic.Pointer[layout]
 	suspect chan struct{} // asks for a look at the topology
@@ -59,6 +60,7 @@ func Open(options Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.scan = s.NewScript(scanLua)
 	s.life, s.end = context.WithCancel(context.Background())
 	s.workers.Go(s.followTopology)
 	if s.embedded != nil && options.Clock == nil {
@@ -79,6 +81,10 @@ func (s *Store) Logger() *slog.Logger { return s.options.Logger }
 // Start queues the call, and passes its reply to done within the timeout. done
 // may run before Start returns, and must not block.
 func (s *Store) Start(c *Call, done func(Reply)) {
+	if s.options.Outage != nil && s.options.Outage(c.Class) {
+		done(Reply{Err: errOutage})
+		return
+	}
 	c.done = done
 	s.open.add(c)
 	s.route(c)
@@ -109,7 +115,7 @@ func (s *Store) Close() {
 
 func (s *Store) route(c *Call) {
 	c.asking = false
-	if n := s.layout.Load().owner(c.Key); n != nil {
+	if n := s.layout.Load().owner(c); n != nil {
 		s.enqueue(n, c)
 	} else {
 		s.park(c)

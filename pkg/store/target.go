@@ -83,6 +83,28 @@ func parseURL(raw string) (*redis.FailoverOptions, error) {
 	return nil, errors.New("the URL is malformed: write redis://HOST:PORT, and percent-encode any password or use --redis-password-file")
 }
 
+// CheckIndependent refuses URLs that don't each name servers of their own, as far as their text shows.
+func CheckIndependent(urls []string) error {
+	seen := map[string]bool{}
+	for _, raw := range urls {
+		if raw == Embedded {
+			return errors.New("no other sidecar can see an embedded store: give a redis:// URL")
+		}
+		parsed, err := parseURL(raw)
+		if err != nil {
+			return err
+		}
+		for _, addr := range parsed.SentinelAddrs {
+			server := strings.ToLower(addr) + " " + parsed.MasterName
+			if seen[server] {
+				return fmt.Errorf("%s is given twice, and would vote twice: give independent servers", addr)
+			}
+			seen[server] = true
+		}
+	}
+	return nil
+}
+
 func (a account) currentPassword() (string, error) {
 	if a.passwordFile == "" {
 		return a.password, nil

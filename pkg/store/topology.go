@@ -39,15 +39,17 @@ type layout struct {
 	bySlot    []*node // nil outside a Cluster
 }
 
-// owner returns nil while the key has none.
-func (l *layout) owner(key string) *node {
+// owner returns nil while the call's slot has none.
+func (l *layout) owner(c *Call) *node {
 	switch {
 	case l == nil:
 		return nil
 	case l.bySlot == nil:
 		return l.primaries[0]
+	case c.Key == "":
+		return l.bySlot[c.slot]
 	}
-	return l.bySlot[slotOf(key)]
+	return l.bySlot[slotOf(c.Key)]
 }
 
 func (s *Store) suspectTopology() {

@@ -21,6 +21,60 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type HoldResponse_Event int32
+
+const (
+	HoldResponse_EVENT_UNSPECIFIED HoldResponse_Event = 0
+	// The first message.
+	HoldResponse_EVENT_GRANTED HoldResponse_Event = 1
+	HoldResponse_EVENT_RENEWED HoldResponse_Event = 2
+	// The last message: stop the work.
+	HoldResponse_EVENT_LOST HoldResponse_Event = 3
+)
+
+// Enum value maps for HoldResponse_Event.
+var (
+	HoldResponse_Event_name = map[int32]string{
+		0: "EVENT_UNSPECIFIED",
+		1: "EVENT_GRANTED",
+		2: "EVENT_RENEWED",
+		3: "EVENT_LOST",
+	}
+	HoldResponse_Event_value = map[string]int32{
+		"EVENT_UNSPECIFIED": 0,
+		"EVENT_GRANTED":     1,
+		"EVENT_RENEWED":     2,
+		"EVENT_LOST":        3,
+	}
+)
+
+func (x HoldResponse_Event) Enum() *HoldResponse_Event {
+	p := new(HoldResponse_Event)
+	*p = x
+	return p
+}
+
+func (x HoldResponse_Event) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (HoldResponse_Event) Descriptor() protoreflect.EnumDescriptor {
+	return file_sluice_v1_sluice_proto_enumTypes[0].Descriptor()
+}
+
+func (HoldResponse_Event) Type() protoreflect.EnumType {
+	return &file_sluice_v1_sluice_proto_enumTypes[0]
+}
+
+func (x HoldResponse_Event) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use HoldResponse_Event.Descriptor instead.
+func (HoldResponse_Event) EnumDescriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{6, 0}
+}
+
 type CheckRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Whose usage this is: 1 to 1,024 bytes.
@@ -200,15 +254,21 @@ func (x *CheckResponse) GetCharge() string {
 
 type AcquireRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// 1 to 1,024 bytes.
+	// 1 to 1,024 bytes. Give this or names.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// 100 ms to 24 hours. The default is 10 s.
 	TtlMs *int64 `protobuf:"varint,2,opt,name=ttl_ms,json=ttlMs,proto3,oneof" json:"ttl_ms,omitempty"`
 	// How long to wait in the queue: up to 24 hours. The default is to try once.
 	WaitMs int64 `protobuf:"varint,3,opt,name=wait_ms,json=waitMs,proto3" json:"wait_ms,omitempty"`
 	// A label for people. The default is the sidecar's host name.
-	Owner         string  `protobuf:"bytes,4,opt,name=owner,proto3" json:"owner,omitempty"`
-	Resume        *Resume `protobuf:"bytes,5,opt,name=resume,proto3" json:"resume,omitempty"`
+	Owner  string  `protobuf:"bytes,4,opt,name=owner,proto3" json:"owner,omitempty"`
+	Resume *Resume `protobuf:"bytes,5,opt,name=resume,proto3" json:"resume,omitempty"`
+	// Up to 64 names, to take all or none.
+	Names []string `protobuf:"bytes,6,rep,name=names,proto3" json:"names,omitempty"`
+	// Hold the lock together with any number of other shared holders.
+	Shared bool `protobuf:"varint,7,opt,name=shared,proto3" json:"shared,omitempty"`
+	// Hold it as one of at most this many: 1 to 10,000. The default is 1.
+	Permits       *int64 `protobuf:"varint,8,opt,name=permits,proto3,oneof" json:"permits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -278,16 +338,37 @@ func (x *AcquireRequest) GetResume() *Resume {
 	return nil
 }
 
+func (x *AcquireRequest) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+func (x *AcquireRequest) GetShared() bool {
+	if x != nil {
+		return x.Shared
+	}
+	return false
+}
+
+func (x *AcquireRequest) GetPermits() int64 {
+	if x != nil && x.Permits != nil {
+		return *x.Permits
+	}
+	return 0
+}
+
 // Lets a caller that got no answer ask again, at any sidecar, and get the same
 // grant or the same place in the queue.
 type Resume struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// 16 random bytes, the same in each ask. Keep them as secret as the lease.
 	Id []byte `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// 1 for the first ask, then 2, and so on.
+	// 1 for the first ask, then 2, and so on, below 2^21.
 	Ask uint32 `protobuf:"varint,2,opt,name=ask,proto3" json:"ask,omitempty"`
-	// From the last Queued, if there was one.
-	Ticket        int64 `protobuf:"varint,3,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	// The last one that came, if any did.
+	Place         *Queued `protobuf:"bytes,3,opt,name=place,proto3" json:"place,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -336,11 +417,11 @@ func (x *Resume) GetAsk() uint32 {
 	return 0
 }
 
-func (x *Resume) GetTicket() int64 {
+func (x *Resume) GetPlace() *Queued {
 	if x != nil {
-		return x.Ticket
+		return x.Place
 	}
-	return 0
+	return nil
 }
 
 // The lease is safe until the time the request was sent, plus waited_ms, plus
@@ -349,10 +430,12 @@ type AcquireResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The secret that extends and releases the lock, at any sidecar.
 	Lease string `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
-	// Larger than the token of every earlier grant of this name.
-	Token         int64 `protobuf:"varint,2,opt,name=token,proto3" json:"token,omitempty"`
-	ValidForMs    int64 `protobuf:"varint,3,opt,name=valid_for_ms,json=validForMs,proto3" json:"valid_for_ms,omitempty"`
-	WaitedMs      int64 `protobuf:"varint,4,opt,name=waited_ms,json=waitedMs,proto3" json:"waited_ms,omitempty"`
+	// Larger than the token of every earlier grant of this name. Not set for names.
+	Token      int64 `protobuf:"varint,2,opt,name=token,proto3" json:"token,omitempty"`
+	ValidForMs int64 `protobuf:"varint,3,opt,name=valid_for_ms,json=validForMs,proto3" json:"valid_for_ms,omitempty"`
+	WaitedMs   int64 `protobuf:"varint,4,opt,name=waited_ms,json=waitedMs,proto3" json:"waited_ms,omitempty"`
+	// The token of each of names.
+	Tokens        map[string]int64 `protobuf:"bytes,5,rep,name=tokens,proto3" json:"tokens,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -415,6 +498,140 @@ func (x *AcquireResponse) GetWaitedMs() int64 {
 	return 0
 }
 
+func (x *AcquireResponse) GetTokens() map[string]int64 {
+	if x != nil {
+		return x.Tokens
+	}
+	return nil
+}
+
+type HoldRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// With lease, it can give only ttl_ms.
+	Acquire *AcquireRequest `protobuf:"bytes,1,opt,name=acquire,proto3" json:"acquire,omitempty"`
+	// A lease to pick up, in place of a name.
+	Lease string `protobuf:"bytes,2,opt,name=lease,proto3" json:"lease,omitempty"`
+	// Stop renewing after this long. The default is never.
+	MaxHoldMs     *int64 `protobuf:"varint,3,opt,name=max_hold_ms,json=maxHoldMs,proto3,oneof" json:"max_hold_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HoldRequest) Reset() {
+	*x = HoldRequest{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HoldRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HoldRequest) ProtoMessage() {}
+
+func (x *HoldRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HoldRequest.ProtoReflect.Descriptor instead.
+func (*HoldRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *HoldRequest) GetAcquire() *AcquireRequest {
+	if x != nil {
+		return x.Acquire
+	}
+	return nil
+}
+
+func (x *HoldRequest) GetLease() string {
+	if x != nil {
+		return x.Lease
+	}
+	return ""
+}
+
+func (x *HoldRequest) GetMaxHoldMs() int64 {
+	if x != nil && x.MaxHoldMs != nil {
+		return *x.MaxHoldMs
+	}
+	return 0
+}
+
+// In each message, the lease is safe until the time the request was sent, plus
+// waited_ms, plus valid_for_ms.
+type HoldResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Event HoldResponse_Event     `protobuf:"varint,1,opt,name=event,proto3,enum=sluice.v1.HoldResponse_Event" json:"event,omitempty"`
+	// Only the first message has the lease and the tokens.
+	Grant *AcquireResponse `protobuf:"bytes,2,opt,name=grant,proto3" json:"grant,omitempty"`
+	// Why it was lost.
+	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HoldResponse) Reset() {
+	*x = HoldResponse{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HoldResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HoldResponse) ProtoMessage() {}
+
+func (x *HoldResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HoldResponse.ProtoReflect.Descriptor instead.
+func (*HoldResponse) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *HoldResponse) GetEvent() HoldResponse_Event {
+	if x != nil {
+		return x.Event
+	}
+	return HoldResponse_EVENT_UNSPECIFIED
+}
+
+func (x *HoldResponse) GetGrant() *AcquireResponse {
+	if x != nil {
+		return x.Grant
+	}
+	return nil
+}
+
+func (x *HoldResponse) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 type ExtendRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Lease string                 `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
@@ -426,7 +643,7 @@ type ExtendRequest struct {
 
 func (x *ExtendRequest) Reset() {
 	*x = ExtendRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[5]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -438,7 +655,7 @@ func (x *ExtendRequest) String() string {
 func (*ExtendRequest) ProtoMessage() {}
 
 func (x *ExtendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[5]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -451,7 +668,7 @@ func (x *ExtendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExtendRequest.ProtoReflect.Descriptor instead.
 func (*ExtendRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{5}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ExtendRequest) GetLease() string {
@@ -478,7 +695,7 @@ type ExtendResponse struct {
 
 func (x *ExtendResponse) Reset() {
 	*x = ExtendResponse{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[6]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -490,7 +707,7 @@ func (x *ExtendResponse) String() string {
 func (*ExtendResponse) ProtoMessage() {}
 
 func (x *ExtendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[6]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -503,7 +720,7 @@ func (x *ExtendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExtendResponse.ProtoReflect.Descriptor instead.
 func (*ExtendResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{6}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ExtendResponse) GetValidForMs() int64 {
@@ -522,7 +739,7 @@ type ReleaseRequest struct {
 
 func (x *ReleaseRequest) Reset() {
 	*x = ReleaseRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[7]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -534,7 +751,7 @@ func (x *ReleaseRequest) String() string {
 func (*ReleaseRequest) ProtoMessage() {}
 
 func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[7]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -547,7 +764,7 @@ func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseRequest.ProtoReflect.Descriptor instead.
 func (*ReleaseRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{7}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ReleaseRequest) GetLease() string {
@@ -567,7 +784,7 @@ type ReleaseResponse struct {
 
 func (x *ReleaseResponse) Reset() {
 	*x = ReleaseResponse{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[8]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -579,7 +796,7 @@ func (x *ReleaseResponse) String() string {
 func (*ReleaseResponse) ProtoMessage() {}
 
 func (x *ReleaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[8]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -592,7 +809,7 @@ func (x *ReleaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseResponse.ProtoReflect.Descriptor instead.
 func (*ReleaseResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{8}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ReleaseResponse) GetReleased() bool {
@@ -611,7 +828,7 @@ type InspectRequest struct {
 
 func (x *InspectRequest) Reset() {
 	*x = InspectRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[9]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -623,7 +840,7 @@ func (x *InspectRequest) String() string {
 func (*InspectRequest) ProtoMessage() {}
 
 func (x *InspectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[9]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -636,7 +853,7 @@ func (x *InspectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InspectRequest.ProtoReflect.Descriptor instead.
 func (*InspectRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{9}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *InspectRequest) GetName() string {
@@ -657,7 +874,7 @@ type InspectResponse struct {
 
 func (x *InspectResponse) Reset() {
 	*x = InspectResponse{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[10]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -669,7 +886,7 @@ func (x *InspectResponse) String() string {
 func (*InspectResponse) ProtoMessage() {}
 
 func (x *InspectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[10]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -682,7 +899,7 @@ func (x *InspectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InspectResponse.ProtoReflect.Descriptor instead.
 func (*InspectResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{10}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *InspectResponse) GetName() string {
@@ -706,6 +923,212 @@ func (x *InspectResponse) GetWaiters() int64 {
 	return 0
 }
 
+type ListRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Plain text that the names start with.
+	Prefix string `protobuf:"bytes,1,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	// From the last page.
+	Cursor        string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListRequest) Reset() {
+	*x = ListRequest{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListRequest) ProtoMessage() {}
+
+func (x *ListRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListRequest.ProtoReflect.Descriptor instead.
+func (*ListRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *ListRequest) GetPrefix() string {
+	if x != nil {
+		return x.Prefix
+	}
+	return ""
+}
+
+func (x *ListRequest) GetCursor() string {
+	if x != nil {
+		return x.Cursor
+	}
+	return ""
+}
+
+type ListResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A page can be empty without being the last.
+	Locks []*InspectResponse `protobuf:"bytes,1,rep,name=locks,proto3" json:"locks,omitempty"`
+	// Empty on the last page.
+	Cursor        string `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListResponse) Reset() {
+	*x = ListResponse{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListResponse) ProtoMessage() {}
+
+func (x *ListResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListResponse.ProtoReflect.Descriptor instead.
+func (*ListResponse) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *ListResponse) GetLocks() []*InspectResponse {
+	if x != nil {
+		return x.Locks
+	}
+	return nil
+}
+
+func (x *ListResponse) GetCursor() string {
+	if x != nil {
+		return x.Cursor
+	}
+	return ""
+}
+
+type BreakRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Break only the grant with this token.
+	Token         *int64 `protobuf:"varint,2,opt,name=token,proto3,oneof" json:"token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BreakRequest) Reset() {
+	*x = BreakRequest{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BreakRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BreakRequest) ProtoMessage() {}
+
+func (x *BreakRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BreakRequest.ProtoReflect.Descriptor instead.
+func (*BreakRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *BreakRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *BreakRequest) GetToken() int64 {
+	if x != nil && x.Token != nil {
+		return *x.Token
+	}
+	return 0
+}
+
+type BreakResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Those who lost the lock.
+	Holders       []*Holder `protobuf:"bytes,1,rep,name=holders,proto3" json:"holders,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BreakResponse) Reset() {
+	*x = BreakResponse{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BreakResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BreakResponse) ProtoMessage() {}
+
+func (x *BreakResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BreakResponse.ProtoReflect.Descriptor instead.
+func (*BreakResponse) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *BreakResponse) GetHolders() []*Holder {
+	if x != nil {
+		return x.Holders
+	}
+	return nil
+}
+
 type Holder struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Owner         string                 `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
@@ -717,7 +1140,7 @@ type Holder struct {
 
 func (x *Holder) Reset() {
 	*x = Holder{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[11]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -729,7 +1152,7 @@ func (x *Holder) String() string {
 func (*Holder) ProtoMessage() {}
 
 func (x *Holder) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[11]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -742,7 +1165,7 @@ func (x *Holder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Holder.ProtoReflect.Descriptor instead.
 func (*Holder) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{11}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Holder) GetOwner() string {
@@ -779,7 +1202,7 @@ type Error struct {
 
 func (x *Error) Reset() {
 	*x = Error{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[12]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -791,7 +1214,7 @@ func (x *Error) String() string {
 func (*Error) ProtoMessage() {}
 
 func (x *Error) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[12]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -804,7 +1227,7 @@ func (x *Error) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Error.ProtoReflect.Descriptor instead.
 func (*Error) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{12}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Error) GetCode() string {
@@ -837,7 +1260,7 @@ type SessionRequest struct {
 
 func (x *SessionRequest) Reset() {
 	*x = SessionRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[13]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -849,7 +1272,7 @@ func (x *SessionRequest) String() string {
 func (*SessionRequest) ProtoMessage() {}
 
 func (x *SessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[13]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -862,7 +1285,7 @@ func (x *SessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SessionRequest.ProtoReflect.Descriptor instead.
 func (*SessionRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{13}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *SessionRequest) GetCalls() []*Call {
@@ -885,6 +1308,8 @@ type Call struct {
 	//	*Call_Inspect
 	//	*Call_Cancel
 	//	*Call_Abandon
+	//	*Call_List
+	//	*Call_Break
 	Request       isCall_Request `protobuf_oneof:"request"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -892,7 +1317,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[14]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -904,7 +1329,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[14]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -917,7 +1342,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{14}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Call) GetId() uint64 {
@@ -997,6 +1422,24 @@ func (x *Call) GetAbandon() *AcquireRequest {
 	return nil
 }
 
+func (x *Call) GetList() *ListRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Call_List); ok {
+			return x.List
+		}
+	}
+	return nil
+}
+
+func (x *Call) GetBreak() *BreakRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Call_Break); ok {
+			return x.Break
+		}
+	}
+	return nil
+}
+
 type isCall_Request interface {
 	isCall_Request()
 }
@@ -1032,6 +1475,14 @@ type Call_Abandon struct {
 	Abandon *AcquireRequest `protobuf:"bytes,8,opt,name=abandon,proto3,oneof"`
 }
 
+type Call_List struct {
+	List *ListRequest `protobuf:"bytes,9,opt,name=list,proto3,oneof"`
+}
+
+type Call_Break struct {
+	Break *BreakRequest `protobuf:"bytes,10,opt,name=break,proto3,oneof"`
+}
+
 func (*Call_Check) isCall_Request() {}
 
 func (*Call_Acquire) isCall_Request() {}
@@ -1046,6 +1497,10 @@ func (*Call_Cancel) isCall_Request() {}
 
 func (*Call_Abandon) isCall_Request() {}
 
+func (*Call_List) isCall_Request() {}
+
+func (*Call_Break) isCall_Request() {}
+
 type SessionResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Replies []*Reply               `protobuf:"bytes,1,rep,name=replies,proto3" json:"replies,omitempty"`
@@ -1058,7 +1513,7 @@ type SessionResponse struct {
 
 func (x *SessionResponse) Reset() {
 	*x = SessionResponse{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[15]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1070,7 +1525,7 @@ func (x *SessionResponse) String() string {
 func (*SessionResponse) ProtoMessage() {}
 
 func (x *SessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[15]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1083,7 +1538,7 @@ func (x *SessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SessionResponse.ProtoReflect.Descriptor instead.
 func (*SessionResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{15}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *SessionResponse) GetReplies() []*Reply {
@@ -1112,6 +1567,9 @@ type Reply struct {
 	//	*Reply_Inspect
 	//	*Reply_Queued
 	//	*Reply_Abandon
+	//	*Reply_List
+	//	*Reply_Break
+	//	*Reply_Broken
 	//	*Reply_Error
 	Response      isReply_Response `protobuf_oneof:"response"`
 	unknownFields protoimpl.UnknownFields
@@ -1120,7 +1578,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[16]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1132,7 +1590,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[16]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1145,7 +1603,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{16}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Reply) GetId() uint64 {
@@ -1225,6 +1683,33 @@ func (x *Reply) GetAbandon() *Empty {
 	return nil
 }
 
+func (x *Reply) GetList() *ListResponse {
+	if x != nil {
+		if x, ok := x.Response.(*Reply_List); ok {
+			return x.List
+		}
+	}
+	return nil
+}
+
+func (x *Reply) GetBreak() *BreakResponse {
+	if x != nil {
+		if x, ok := x.Response.(*Reply_Break); ok {
+			return x.Break
+		}
+	}
+	return nil
+}
+
+func (x *Reply) GetBroken() string {
+	if x != nil {
+		if x, ok := x.Response.(*Reply_Broken); ok {
+			return x.Broken
+		}
+	}
+	return ""
+}
+
 func (x *Reply) GetError() *Error {
 	if x != nil {
 		if x, ok := x.Response.(*Reply_Error); ok {
@@ -1267,6 +1752,20 @@ type Reply_Abandon struct {
 	Abandon *Empty `protobuf:"bytes,8,opt,name=abandon,proto3,oneof"`
 }
 
+type Reply_List struct {
+	List *ListResponse `protobuf:"bytes,9,opt,name=list,proto3,oneof"`
+}
+
+type Reply_Break struct {
+	Break *BreakResponse `protobuf:"bytes,10,opt,name=break,proto3,oneof"`
+}
+
+type Reply_Broken struct {
+	// Answers no call. The lock with this name was broken: extend any lease on
+	// it, to learn whether that one still stands.
+	Broken string `protobuf:"bytes,11,opt,name=broken,proto3,oneof"`
+}
+
 type Reply_Error struct {
 	Error *Error `protobuf:"bytes,15,opt,name=error,proto3,oneof"`
 }
@@ -1285,18 +1784,25 @@ func (*Reply_Queued) isReply_Response() {}
 
 func (*Reply_Abandon) isReply_Response() {}
 
+func (*Reply_List) isReply_Response() {}
+
+func (*Reply_Break) isReply_Response() {}
+
+func (*Reply_Broken) isReply_Response() {}
+
 func (*Reply_Error) isReply_Response() {}
 
 type Queued struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Ticket        int64                  `protobuf:"varint,1,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Queued) Reset() {
 	*x = Queued{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[17]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1308,7 +1814,7 @@ func (x *Queued) String() string {
 func (*Queued) ProtoMessage() {}
 
 func (x *Queued) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[17]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1321,7 +1827,7 @@ func (x *Queued) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queued.ProtoReflect.Descriptor instead.
 func (*Queued) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{17}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Queued) GetTicket() int64 {
@@ -1329,6 +1835,13 @@ func (x *Queued) GetTicket() int64 {
 		return x.Ticket
 	}
 	return 0
+}
+
+func (x *Queued) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
 }
 
 type Empty struct {
@@ -1339,7 +1852,7 @@ type Empty struct {
 
 func (x *Empty) Reset() {
 	*x = Empty{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[18]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1351,7 +1864,7 @@ func (x *Empty) String() string {
 func (*Empty) ProtoMessage() {}
 
 func (x *Empty) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[18]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1364,7 +1877,7 @@ func (x *Empty) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Empty.ProtoReflect.Descriptor instead.
 func (*Empty) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{18}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{24}
 }
 
 var File_sluice_v1_sluice_proto protoreflect.FileDescriptor
@@ -1388,24 +1901,48 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\n" +
 	"never_fits\x18\x06 \x01(\bR\tneverFits\x12\x19\n" +
 	"\breset_ms\x18\a \x01(\x03R\aresetMs\x12\x16\n" +
-	"\x06charge\x18\b \x01(\tR\x06charge\"\xa5\x01\n" +
+	"\x06charge\x18\b \x01(\tR\x06charge\"\xfe\x01\n" +
 	"\x0eAcquireRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\x06ttl_ms\x18\x02 \x01(\x03H\x00R\x05ttlMs\x88\x01\x01\x12\x17\n" +
 	"\await_ms\x18\x03 \x01(\x03R\x06waitMs\x12\x14\n" +
 	"\x05owner\x18\x04 \x01(\tR\x05owner\x12)\n" +
-	"\x06resume\x18\x05 \x01(\v2\x11.sluice.v1.ResumeR\x06resumeB\t\n" +
-	"\a_ttl_ms\"B\n" +
+	"\x06resume\x18\x05 \x01(\v2\x11.sluice.v1.ResumeR\x06resume\x12\x14\n" +
+	"\x05names\x18\x06 \x03(\tR\x05names\x12\x16\n" +
+	"\x06shared\x18\a \x01(\bR\x06shared\x12\x1d\n" +
+	"\apermits\x18\b \x01(\x03H\x01R\apermits\x88\x01\x01B\t\n" +
+	"\a_ttl_msB\n" +
+	"\n" +
+	"\b_permits\"S\n" +
 	"\x06Resume\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x10\n" +
-	"\x03ask\x18\x02 \x01(\rR\x03ask\x12\x16\n" +
-	"\x06ticket\x18\x03 \x01(\x03R\x06ticket\"|\n" +
+	"\x03ask\x18\x02 \x01(\rR\x03ask\x12'\n" +
+	"\x05place\x18\x03 \x01(\v2\x11.sluice.v1.QueuedR\x05place\"\xf7\x01\n" +
 	"\x0fAcquireResponse\x12\x14\n" +
 	"\x05lease\x18\x01 \x01(\tR\x05lease\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\x03R\x05token\x12 \n" +
 	"\fvalid_for_ms\x18\x03 \x01(\x03R\n" +
 	"validForMs\x12\x1b\n" +
-	"\twaited_ms\x18\x04 \x01(\x03R\bwaitedMs\"L\n" +
+	"\twaited_ms\x18\x04 \x01(\x03R\bwaitedMs\x12>\n" +
+	"\x06tokens\x18\x05 \x03(\v2&.sluice.v1.AcquireResponse.TokensEntryR\x06tokens\x1a9\n" +
+	"\vTokensEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x8d\x01\n" +
+	"\vHoldRequest\x123\n" +
+	"\aacquire\x18\x01 \x01(\v2\x19.sluice.v1.AcquireRequestR\aacquire\x12\x14\n" +
+	"\x05lease\x18\x02 \x01(\tR\x05lease\x12#\n" +
+	"\vmax_hold_ms\x18\x03 \x01(\x03H\x00R\tmaxHoldMs\x88\x01\x01B\x0e\n" +
+	"\f_max_hold_ms\"\xe3\x01\n" +
+	"\fHoldResponse\x123\n" +
+	"\x05event\x18\x01 \x01(\x0e2\x1d.sluice.v1.HoldResponse.EventR\x05event\x120\n" +
+	"\x05grant\x18\x02 \x01(\v2\x1a.sluice.v1.AcquireResponseR\x05grant\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"T\n" +
+	"\x05Event\x12\x15\n" +
+	"\x11EVENT_UNSPECIFIED\x10\x00\x12\x11\n" +
+	"\rEVENT_GRANTED\x10\x01\x12\x11\n" +
+	"\rEVENT_RENEWED\x10\x02\x12\x0e\n" +
+	"\n" +
+	"EVENT_LOST\x10\x03\"L\n" +
 	"\rExtendRequest\x12\x14\n" +
 	"\x05lease\x18\x01 \x01(\tR\x05lease\x12\x1a\n" +
 	"\x06ttl_ms\x18\x02 \x01(\x03H\x00R\x05ttlMs\x88\x01\x01B\t\n" +
@@ -1422,7 +1959,19 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\x0fInspectResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12+\n" +
 	"\aholders\x18\x02 \x03(\v2\x11.sluice.v1.HolderR\aholders\x12\x18\n" +
-	"\awaiters\x18\x03 \x01(\x03R\awaiters\"X\n" +
+	"\awaiters\x18\x03 \x01(\x03R\awaiters\"=\n" +
+	"\vListRequest\x12\x16\n" +
+	"\x06prefix\x18\x01 \x01(\tR\x06prefix\x12\x16\n" +
+	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"X\n" +
+	"\fListResponse\x120\n" +
+	"\x05locks\x18\x01 \x03(\v2\x1a.sluice.v1.InspectResponseR\x05locks\x12\x16\n" +
+	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"G\n" +
+	"\fBreakRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
+	"\x05token\x18\x02 \x01(\x03H\x00R\x05token\x88\x01\x01B\b\n" +
+	"\x06_token\"<\n" +
+	"\rBreakResponse\x12+\n" +
+	"\aholders\x18\x01 \x03(\v2\x11.sluice.v1.HolderR\aholders\"X\n" +
 	"\x06Holder\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\x03R\x05token\x12\"\n" +
@@ -1432,7 +1981,7 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12+\n" +
 	"\aholders\x18\x03 \x03(\v2\x11.sluice.v1.HolderR\aholders\"7\n" +
 	"\x0eSessionRequest\x12%\n" +
-	"\x05calls\x18\x01 \x03(\v2\x0f.sluice.v1.CallR\x05calls\"\x8e\x03\n" +
+	"\x05calls\x18\x01 \x03(\v2\x0f.sluice.v1.CallR\x05calls\"\xed\x03\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12/\n" +
 	"\x05check\x18\x02 \x01(\v2\x17.sluice.v1.CheckRequestH\x00R\x05check\x125\n" +
@@ -1441,11 +1990,14 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\arelease\x18\x05 \x01(\v2\x19.sluice.v1.ReleaseRequestH\x00R\arelease\x125\n" +
 	"\ainspect\x18\x06 \x01(\v2\x19.sluice.v1.InspectRequestH\x00R\ainspect\x12*\n" +
 	"\x06cancel\x18\a \x01(\v2\x10.sluice.v1.EmptyH\x00R\x06cancel\x125\n" +
-	"\aabandon\x18\b \x01(\v2\x19.sluice.v1.AcquireRequestH\x00R\aabandonB\t\n" +
+	"\aabandon\x18\b \x01(\v2\x19.sluice.v1.AcquireRequestH\x00R\aabandon\x12,\n" +
+	"\x04list\x18\t \x01(\v2\x16.sluice.v1.ListRequestH\x00R\x04list\x12/\n" +
+	"\x05break\x18\n" +
+	" \x01(\v2\x17.sluice.v1.BreakRequestH\x00R\x05breakB\t\n" +
 	"\arequest\"W\n" +
 	"\x0fSessionResponse\x12*\n" +
 	"\areplies\x18\x01 \x03(\v2\x10.sluice.v1.ReplyR\areplies\x12\x18\n" +
-	"\agoodbye\x18\x02 \x01(\bR\agoodbye\"\xb7\x03\n" +
+	"\agoodbye\x18\x02 \x01(\bR\agoodbye\"\xb2\x04\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x120\n" +
 	"\x05check\x18\x02 \x01(\v2\x18.sluice.v1.CheckResponseH\x00R\x05check\x126\n" +
@@ -1454,19 +2006,27 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\arelease\x18\x05 \x01(\v2\x1a.sluice.v1.ReleaseResponseH\x00R\arelease\x126\n" +
 	"\ainspect\x18\x06 \x01(\v2\x1a.sluice.v1.InspectResponseH\x00R\ainspect\x12+\n" +
 	"\x06queued\x18\a \x01(\v2\x11.sluice.v1.QueuedH\x00R\x06queued\x12,\n" +
-	"\aabandon\x18\b \x01(\v2\x10.sluice.v1.EmptyH\x00R\aabandon\x12(\n" +
+	"\aabandon\x18\b \x01(\v2\x10.sluice.v1.EmptyH\x00R\aabandon\x12-\n" +
+	"\x04list\x18\t \x01(\v2\x17.sluice.v1.ListResponseH\x00R\x04list\x120\n" +
+	"\x05break\x18\n" +
+	" \x01(\v2\x18.sluice.v1.BreakResponseH\x00R\x05break\x12\x18\n" +
+	"\x06broken\x18\v \x01(\tH\x00R\x06broken\x12(\n" +
 	"\x05error\x18\x0f \x01(\v2\x10.sluice.v1.ErrorH\x00R\x05errorB\n" +
 	"\n" +
-	"\bresponse\" \n" +
+	"\bresponse\"4\n" +
 	"\x06Queued\x12\x16\n" +
-	"\x06ticket\x18\x01 \x01(\x03R\x06ticket\"\a\n" +
-	"\x05Empty2\x8f\x03\n" +
+	"\x06ticket\x18\x01 \x01(\x03R\x06ticket\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"\a\n" +
+	"\x05Empty2\xbf\x04\n" +
 	"\x06Sluice\x12:\n" +
 	"\x05Check\x12\x17.sluice.v1.CheckRequest\x1a\x18.sluice.v1.CheckResponse\x12@\n" +
-	"\aAcquire\x12\x19.sluice.v1.AcquireRequest\x1a\x1a.sluice.v1.AcquireResponse\x12=\n" +
+	"\aAcquire\x12\x19.sluice.v1.AcquireRequest\x1a\x1a.sluice.v1.AcquireResponse\x129\n" +
+	"\x04Hold\x12\x16.sluice.v1.HoldRequest\x1a\x17.sluice.v1.HoldResponse0\x01\x12=\n" +
 	"\x06Extend\x12\x18.sluice.v1.ExtendRequest\x1a\x19.sluice.v1.ExtendResponse\x12@\n" +
 	"\aRelease\x12\x19.sluice.v1.ReleaseRequest\x1a\x1a.sluice.v1.ReleaseResponse\x12@\n" +
-	"\aInspect\x12\x19.sluice.v1.InspectRequest\x1a\x1a.sluice.v1.InspectResponse\x12D\n" +
+	"\aInspect\x12\x19.sluice.v1.InspectRequest\x1a\x1a.sluice.v1.InspectResponse\x127\n" +
+	"\x04List\x12\x16.sluice.v1.ListRequest\x1a\x17.sluice.v1.ListResponse\x12:\n" +
+	"\x05Break\x12\x17.sluice.v1.BreakRequest\x1a\x18.sluice.v1.BreakResponse\x12D\n" +
 	"\aSession\x12\x19.sluice.v1.SessionRequest\x1a\x1a.sluice.v1.SessionResponse(\x010\x01B8Z6github.com/sluice/sluice/api/sluice/v1;sluicev1b\x06proto3"
 
 var (
@@ -1481,66 +2041,92 @@ func file_sluice_v1_sluice_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_sluice_proto_rawDescData
 }
 
-var file_sluice_v1_sluice_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_sluice_v1_sluice_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_sluice_v1_sluice_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_sluice_v1_sluice_proto_goTypes = []any{
-	(*CheckRequest)(nil),    // 0: sluice.v1.CheckRequest
-	(*CheckResponse)(nil),   // 1: sluice.v1.CheckResponse
-	(*AcquireRequest)(nil),  // 2: sluice.v1.AcquireRequest
-	(*Resume)(nil),          // 3: sluice.v1.Resume
-	(*AcquireResponse)(nil), // 4: sluice.v1.AcquireResponse
-	(*ExtendRequest)(nil),   // 5: sluice.v1.ExtendRequest
-	(*ExtendResponse)(nil),  // 6: sluice.v1.ExtendResponse
-	(*ReleaseRequest)(nil),  // 7: sluice.v1.ReleaseRequest
-	(*ReleaseResponse)(nil), // 8: sluice.v1.ReleaseResponse
-	(*InspectRequest)(nil),  // 9: sluice.v1.InspectRequest
-	(*InspectResponse)(nil), // 10: sluice.v1.InspectResponse
-	(*Holder)(nil),          // 11: sluice.v1.Holder
-	(*Error)(nil),           // 12: sluice.v1.Error
-	(*SessionRequest)(nil),  // 13: sluice.v1.SessionRequest
-	(*Call)(nil),            // 14: sluice.v1.Call
-	(*SessionResponse)(nil), // 15: sluice.v1.SessionResponse
-	(*Reply)(nil),           // 16: sluice.v1.Reply
-	(*Queued)(nil),          // 17: sluice.v1.Queued
-	(*Empty)(nil),           // 18: sluice.v1.Empty
+	(HoldResponse_Event)(0), // 0: sluice.v1.HoldResponse.Event
+	(*CheckRequest)(nil),    // 1: sluice.v1.CheckRequest
+	(*CheckResponse)(nil),   // 2: sluice.v1.CheckResponse
+	(*AcquireRequest)(nil),  // 3: sluice.v1.AcquireRequest
+	(*Resume)(nil),          // 4: sluice.v1.Resume
+	(*AcquireResponse)(nil), // 5: sluice.v1.AcquireResponse
+	(*HoldRequest)(nil),     // 6: sluice.v1.HoldRequest
+	(*HoldResponse)(nil),    // 7: sluice.v1.HoldResponse
+	(*ExtendRequest)(nil),   // 8: sluice.v1.ExtendRequest
+	(*ExtendResponse)(nil),  // 9: sluice.v1.ExtendResponse
+	(*ReleaseRequest)(nil),  // 10: sluice.v1.ReleaseRequest
+	(*ReleaseResponse)(nil), // 11: sluice.v1.ReleaseResponse
+	(*InspectRequest)(nil),  // 12: sluice.v1.InspectRequest
+	(*InspectResponse)(nil), // 13: sluice.v1.InspectResponse
+	(*ListRequest)(nil),     // 14: sluice.v1.ListRequest
+	(*ListResponse)(nil),    // 15: sluice.v1.ListResponse
+	(*BreakRequest)(nil),    // 16: sluice.v1.BreakRequest
+	(*BreakResponse)(nil),   // 17: sluice.v1.BreakResponse
+	(*Holder)(nil),          // 18: sluice.v1.Holder
+	(*Error)(nil),           // 19: sluice.v1.Error
+	(*SessionRequest)(nil),  // 20: sluice.v1.SessionRequest
+	(*Call)(nil),            // 21: sluice.v1.Call
+	(*SessionResponse)(nil), // 22: sluice.v1.SessionResponse
+	(*Reply)(nil),           // 23: sluice.v1.Reply
+	(*Queued)(nil),          // 24: sluice.v1.Queued
+	(*Empty)(nil),           // 25: sluice.v1.Empty
+	nil,                     // 26: sluice.v1.AcquireResponse.TokensEntry
 }
 var file_sluice_v1_sluice_proto_depIdxs = []int32{
-	3,  // 0: sluice.v1.AcquireRequest.resume:type_name -> sluice.v1.Resume
-	11, // 1: sluice.v1.InspectResponse.holders:type_name -> sluice.v1.Holder
-	11, // 2: sluice.v1.Error.holders:type_name -> sluice.v1.Holder
-	14, // 3: sluice.v1.SessionRequest.calls:type_name -> sluice.v1.Call
-	0,  // 4: sluice.v1.Call.check:type_name -> sluice.v1.CheckRequest
-	2,  // 5: sluice.v1.Call.acquire:type_name -> sluice.v1.AcquireRequest
-	5,  // 6: sluice.v1.Call.extend:type_name -> sluice.v1.ExtendRequest
-	7,  // 7: sluice.v1.Call.release:type_name -> sluice.v1.ReleaseRequest
-	9,  // 8: sluice.v1.Call.inspect:type_name -> sluice.v1.InspectRequest
-	18, // 9: sluice.v1.Call.cancel:type_name -> sluice.v1.Empty
-	2,  // 10: sluice.v1.Call.abandon:type_name -> sluice.v1.AcquireRequest
-	16, // 11: sluice.v1.SessionResponse.replies:type_name -> sluice.v1.Reply
-	1,  // 12: sluice.v1.Reply.check:type_name -> sluice.v1.CheckResponse
-	4,  // 13: sluice.v1.Reply.acquire:type_name -> sluice.v1.AcquireResponse
-	6,  // 14: sluice.v1.Reply.extend:type_name -> sluice.v1.ExtendResponse
-	8,  // 15: sluice.v1.Reply.release:type_name -> sluice.v1.ReleaseResponse
-	10, // 16: sluice.v1.Reply.inspect:type_name -> sluice.v1.InspectResponse
-	17, // 17: sluice.v1.Reply.queued:type_name -> sluice.v1.Queued
-	18, // 18: sluice.v1.Reply.abandon:type_name -> sluice.v1.Empty
-	12, // 19: sluice.v1.Reply.error:type_name -> sluice.v1.Error
-	0,  // 20: sluice.v1.Sluice.Check:input_type -> sluice.v1.CheckRequest
-	2,  // 21: sluice.v1.Sluice.Acquire:input_type -> sluice.v1.AcquireRequest
-	5,  // 22: sluice.v1.Sluice.Extend:input_type -> sluice.v1.ExtendRequest
-	7,  // 23: sluice.v1.Sluice.Release:input_type -> sluice.v1.ReleaseRequest
-	9,  // 24: sluice.v1.Sluice.Inspect:input_type -> sluice.v1.InspectRequest
-	13, // 25: sluice.v1.Sluice.Session:input_type -> sluice.v1.SessionRequest
-	1,  // 26: sluice.v1.Sluice.Check:output_type -> sluice.v1.CheckResponse
-	4,  // 27: sluice.v1.Sluice.Acquire:output_type -> sluice.v1.AcquireResponse
-	6,  // 28: sluice.v1.Sluice.Extend:output_type -> sluice.v1.ExtendResponse
-	8,  // 29: sluice.v1.Sluice.Release:output_type -> sluice.v1.ReleaseResponse
-	10, // 30: sluice.v1.Sluice.Inspect:output_type -> sluice.v1.InspectResponse
-	15, // 31: sluice.v1.Sluice.Session:output_type -> sluice.v1.SessionResponse
-	26, // [26:32] is the sub-list for method output_type
-	20, // [20:26] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	4,  // 0: sluice.v1.AcquireRequest.resume:type_name -> sluice.v1.Resume
+	24, // 1: sluice.v1.Resume.place:type_name -> sluice.v1.Queued
+	26, // 2: sluice.v1.AcquireResponse.tokens:type_name -> sluice.v1.AcquireResponse.TokensEntry
+	3,  // 3: sluice.v1.HoldRequest.acquire:type_name -> sluice.v1.AcquireRequest
+	0,  // 4: sluice.v1.HoldResponse.event:type_name -> sluice.v1.HoldResponse.Event
+	5,  // 5: sluice.v1.HoldResponse.grant:type_name -> sluice.v1.AcquireResponse
+	18, // 6: sluice.v1.InspectResponse.holders:type_name -> sluice.v1.Holder
+	13, // 7: sluice.v1.ListResponse.locks:type_name -> sluice.v1.InspectResponse
+	18, // 8: sluice.v1.BreakResponse.holders:type_name -> sluice.v1.Holder
+	18, // 9: sluice.v1.Error.holders:type_name -> sluice.v1.Holder
+	21, // 10: sluice.v1.SessionRequest.calls:type_name -> sluice.v1.Call
+	1,  // 11: sluice.v1.Call.check:type_name -> sluice.v1.CheckRequest
+	3,  // 12: sluice.v1.Call.acquire:type_name -> sluice.v1.AcquireRequest
+	8,  // 13: sluice.v1.Call.extend:type_name -> sluice.v1.ExtendRequest
+	10, // 14: sluice.v1.Call.release:type_name -> sluice.v1.ReleaseRequest
+	12, // 15: sluice.v1.Call.inspect:type_name -> sluice.v1.InspectRequest
+	25, // 16: sluice.v1.Call.cancel:type_name -> sluice.v1.Empty
+	3,  // 17: sluice.v1.Call.abandon:type_name -> sluice.v1.AcquireRequest
+	14, // 18: sluice.v1.Call.list:type_name -> sluice.v1.ListRequest
+	16, // 19: sluice.v1.Call.break:type_name -> sluice.v1.BreakRequest
+	23, // 20: sluice.v1.SessionResponse.replies:type_name -> sluice.v1.Reply
+	2,  // 21: sluice.v1.Reply.check:type_name -> sluice.v1.CheckResponse
+	5,  // 22: sluice.v1.Reply.acquire:type_name -> sluice.v1.AcquireResponse
+	9,  // 23: sluice.v1.Reply.extend:type_name -> sluice.v1.ExtendResponse
+	11, // 24: sluice.v1.Reply.release:type_name -> sluice.v1.ReleaseResponse
+	13, // 25: sluice.v1.Reply.inspect:type_name -> sluice.v1.InspectResponse
+	24, // 26: sluice.v1.Reply.queued:type_name -> sluice.v1.Queued
+	25, // 27: sluice.v1.Reply.abandon:type_name -> sluice.v1.Empty
+	15, // 28: sluice.v1.Reply.list:type_name -> sluice.v1.ListResponse
+	17, // 29: sluice.v1.Reply.break:type_name -> sluice.v1.BreakResponse
+	19, // 30: sluice.v1.Reply.error:type_name -> sluice.v1.Error
+	1,  // 31: sluice.v1.Sluice.Check:input_type -> sluice.v1.CheckRequest
+	3,  // 32: sluice.v1.Sluice.Acquire:input_type -> sluice.v1.AcquireRequest
+	6,  // 33: sluice.v1.Sluice.Hold:input_type -> sluice.v1.HoldRequest
+	8,  // 34: sluice.v1.Sluice.Extend:input_type -> sluice.v1.ExtendRequest
+	10, // 35: sluice.v1.Sluice.Release:input_type -> sluice.v1.ReleaseRequest
+	12, // 36: sluice.v1.Sluice.Inspect:input_type -> sluice.v1.InspectRequest
+	14, // 37: sluice.v1.Sluice.List:input_type -> sluice.v1.ListRequest
+	16, // 38: sluice.v1.Sluice.Break:input_type -> sluice.v1.BreakRequest
+	20, // 39: sluice.v1.Sluice.Session:input_type -> sluice.v1.SessionRequest
+	2,  // 40: sluice.v1.Sluice.Check:output_type -> sluice.v1.CheckResponse
+	5,  // 41: sluice.v1.Sluice.Acquire:output_type -> sluice.v1.AcquireResponse
+	7,  // 42: sluice.v1.Sluice.Hold:output_type -> sluice.v1.HoldResponse
+	9,  // 43: sluice.v1.Sluice.Extend:output_type -> sluice.v1.ExtendResponse
+	11, // 44: sluice.v1.Sluice.Release:output_type -> sluice.v1.ReleaseResponse
+	13, // 45: sluice.v1.Sluice.Inspect:output_type -> sluice.v1.InspectResponse
+	15, // 46: sluice.v1.Sluice.List:output_type -> sluice.v1.ListResponse
+	17, // 47: sluice.v1.Sluice.Break:output_type -> sluice.v1.BreakResponse
+	22, // 48: sluice.v1.Sluice.Session:output_type -> sluice.v1.SessionResponse
+	40, // [40:49] is the sub-list for method output_type
+	31, // [31:40] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_sluice_proto_init() }
@@ -1551,7 +2137,9 @@ func file_sluice_v1_sluice_proto_init() {
 	file_sluice_v1_sluice_proto_msgTypes[0].OneofWrappers = []any{}
 	file_sluice_v1_sluice_proto_msgTypes[2].OneofWrappers = []any{}
 	file_sluice_v1_sluice_proto_msgTypes[5].OneofWrappers = []any{}
-	file_sluice_v1_sluice_proto_msgTypes[14].OneofWrappers = []any{
+	file_sluice_v1_sluice_proto_msgTypes[7].OneofWrappers = []any{}
+	file_sluice_v1_sluice_proto_msgTypes[15].OneofWrappers = []any{}
+	file_sluice_v1_sluice_proto_msgTypes[20].OneofWrappers = []any{
 		(*Call_Check)(nil),
 		(*Call_Acquire)(nil),
 		(*Call_Extend)(nil),
@@ -1559,8 +2147,10 @@ func file_sluice_v1_sluice_proto_init() {
 		(*Call_Inspect)(nil),
 		(*Call_Cancel)(nil),
 		(*Call_Abandon)(nil),
+		(*Call_List)(nil),
+		(*Call_Break)(nil),
 	}
-	file_sluice_v1_sluice_proto_msgTypes[16].OneofWrappers = []any{
+	file_sluice_v1_sluice_proto_msgTypes[22].OneofWrappers = []any{
 		(*Reply_Check)(nil),
 		(*Reply_Acquire)(nil),
 		(*Reply_Extend)(nil),
@@ -1568,6 +2158,9 @@ func file_sluice_v1_sluice_proto_init() {
 		(*Reply_Inspect)(nil),
 		(*Reply_Queued)(nil),
 		(*Reply_Abandon)(nil),
+		(*Reply_List)(nil),
+		(*Reply_Break)(nil),
+		(*Reply_Broken)(nil),
 		(*Reply_Error)(nil),
 	}
 	type x struct{}
@@ -1575,13 +2168,14 @@ func file_sluice_v1_sluice_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_sluice_proto_rawDesc), len(file_sluice_v1_sluice_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   19,
+			NumEnums:      1,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_sluice_v1_sluice_proto_goTypes,
 		DependencyIndexes: file_sluice_v1_sluice_proto_depIdxs,
+		EnumInfos:         file_sluice_v1_sluice_proto_enumTypes,
 		MessageInfos:      file_sluice_v1_sluice_proto_msgTypes,
 	}.Build()
 	File_sluice_v1_sluice_proto = out.File

@@ -21,9 +21,12 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	Sluice_Check_FullMethodName   = "/sluice.v1.Sluice/Check"
 	Sluice_Acquire_FullMethodName = "/sluice.v1.Sluice/Acquire"
+	Sluice_Hold_FullMethodName    = "/sluice.v1.Sluice/Hold"
 	Sluice_Extend_FullMethodName  = "/sluice.v1.Sluice/Extend"
 	Sluice_Release_FullMethodName = "/sluice.v1.Sluice/Release"
 	Sluice_Inspect_FullMethodName = "/sluice.v1.Sluice/Inspect"
+	Sluice_List_FullMethodName    = "/sluice.v1.Sluice/List"
+	Sluice_Break_FullMethodName   = "/sluice.v1.Sluice/Break"
 	Sluice_Session_FullMethodName = "/sluice.v1.Sluice/Session"
 )
 
@@ -40,13 +43,21 @@ type SluiceClient interface {
 	Check(ctx context.Context, in *CheckRequest, opts ...grpc.CallOption) (*CheckResponse, error)
 	// Takes a lock. Cancelling the call gives up its place in the queue.
 	Acquire(ctx context.Context, in *AcquireRequest, opts ...grpc.CallOption) (*AcquireResponse, error)
+	// Takes a lock, or picks a lease up, and has the sidecar renew it while the
+	// stream is open. Cancelling the call releases the lock. If the stream just
+	// ends, its last message still stands.
+	Hold(ctx context.Context, in *HoldRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[HoldResponse], error)
 	// Makes a lease last longer. It never shortens one, or revives a lost one.
 	Extend(ctx context.Context, in *ExtendRequest, opts ...grpc.CallOption) (*ExtendResponse, error)
 	// Frees a lock.
 	Release(ctx context.Context, in *ReleaseRequest, opts ...grpc.CallOption) (*ReleaseResponse, error)
 	// Says who holds a lock.
 	Inspect(ctx context.Context, in *InspectRequest, opts ...grpc.CallOption) (*InspectResponse, error)
-	// Carries the same calls in batches, answered in any order. A lease that is
+	// Returns one page of the locks that are held.
+	List(ctx context.Context, in *ListRequest, opts ...grpc.CallOption) (*ListResponse, error)
+	// Takes a lock from its holders. They are told, and it is logged.
+	Break(ctx context.Context, in *BreakRequest, opts ...grpc.CallOption) (*BreakResponse, error)
+	// Carries the unary calls in batches, answered in any order. A lease that is
 	// acquired or extended here is released when the app closes its connection.
 	Session(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SessionRequest, SessionResponse], error)
 }
@@ -79,6 +90,25 @@ func (c *sluiceClient) Acquire(ctx context.Context, in *AcquireRequest, opts ...
 	return out, nil
 }
 
+func (c *sluiceClient) Hold(ctx context.Context, in *HoldRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[HoldResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Sluice_ServiceDesc.Streams[0], Sluice_Hold_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[HoldRequest, HoldResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Sluice_HoldClient = grpc.ServerStreamingClient[HoldResponse]
+
 func (c *sluiceClient) Extend(ctx context.Context, in *ExtendRequest, opts ...grpc.CallOption) (*ExtendResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ExtendResponse)
@@ -109,9 +139,29 @@ func (c *sluiceClient) Inspect(ctx context.Context, in *InspectRequest, opts ...
 	return out, nil
 }
 
+func (c *sluiceClient) List(ctx context.Context, in *ListRequest, opts ...grpc.CallOption) (*ListResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListResponse)
+	err := c.cc.Invoke(ctx, Sluice_List_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sluiceClient) Break(ctx context.Context, in *BreakRequest, opts ...grpc.CallOption) (*BreakResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(BreakResponse)
+	err := c.cc.Invoke(ctx, Sluice_Break_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *sluiceClient) Session(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SessionRequest, SessionResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Sluice_ServiceDesc.Streams[0], Sluice_Session_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Sluice_ServiceDesc.Streams[1], Sluice_Session_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -135,13 +185,21 @@ type SluiceServer interface {
 	Check(context.Context, *CheckRequest) (*CheckResponse, error)
 	// Takes a lock. Cancelling the call gives up its place in the queue.
 	Acquire(context.Context, *AcquireRequest) (*AcquireResponse, error)
+	// Takes a lock, or picks a lease up, and has the sidecar renew it while the
+	// stream is open. Cancelling the call releases the lock. If the stream just
+	// ends, its last message still stands.
+	Hold(*HoldRequest, grpc.ServerStreamingServer[HoldResponse]) error
 	// Makes a lease last longer. It never shortens one, or revives a lost one.
 	Extend(context.Context, *ExtendRequest) (*ExtendResponse, error)
 	// Frees a lock.
 	Release(context.Context, *ReleaseRequest) (*ReleaseResponse, error)
 	// Says who holds a lock.
 	Inspect(context.Context, *InspectRequest) (*InspectResponse, error)
-	// Carries the same calls in batches, answered in any order. A lease that is
+	// Returns one page of the locks that are held.
+	List(context.Context, *ListRequest) (*ListResponse, error)
+	// Takes a lock from its holders. They are told, and it is logged.
+	Break(context.Context, *BreakRequest) (*BreakResponse, error)
+	// Carries the unary calls in batches, answered in any order. A lease that is
 	// acquired or extended here is released when the app closes its connection.
 	Session(grpc.BidiStreamingServer[SessionRequest, SessionResponse]) error
 	mustEmbedUnimplementedSluiceServer()
@@ -160,6 +218,9 @@ func (UnimplementedSluiceServer) Check(context.Context, *CheckRequest) (*CheckRe
 func (UnimplementedSluiceServer) Acquire(context.Context, *AcquireRequest) (*AcquireResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Acquire not implemented")
 }
+func (UnimplementedSluiceServer) Hold(*HoldRequest, grpc.ServerStreamingServer[HoldResponse]) error {
+	return status.Error(codes.Unimplemented, "method Hold not implemented")
+}
 func (UnimplementedSluiceServer) Extend(context.Context, *ExtendRequest) (*ExtendResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Extend not implemented")
 }
@@ -168,6 +229,12 @@ func (UnimplementedSluiceServer) Release(context.Context, *ReleaseRequest) (*Rel
 }
 func (UnimplementedSluiceServer) Inspect(context.Context, *InspectRequest) (*InspectResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Inspect not implemented")
+}
+func (UnimplementedSluiceServer) List(context.Context, *ListRequest) (*ListResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method List not implemented")
+}
+func (UnimplementedSluiceServer) Break(context.Context, *BreakRequest) (*BreakResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Break not implemented")
 }
 func (UnimplementedSluiceServer) Session(grpc.BidiStreamingServer[SessionRequest, SessionResponse]) error {
 	return status.Error(codes.Unimplemented, "method Session not implemented")
@@ -229,6 +296,17 @@ func _Sluice_Acquire_Handler(srv interface{}, ctx context.Context, dec func(inte
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Sluice_Hold_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(HoldRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(SluiceServer).Hold(m, &grpc.GenericServerStream[HoldRequest, HoldResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Sluice_HoldServer = grpc.ServerStreamingServer[HoldResponse]
+
 func _Sluice_Extend_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ExtendRequest)
 	if err := dec(in); err != nil {
@@ -283,6 +361,42 @@ func _Sluice_Inspect_Handler(srv interface{}, ctx context.Context, dec func(inte
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Sluice_List_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SluiceServer).List(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Sluice_List_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SluiceServer).List(ctx, req.(*ListRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Sluice_Break_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(BreakRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SluiceServer).Break(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Sluice_Break_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SluiceServer).Break(ctx, req.(*BreakRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Sluice_Session_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(SluiceServer).Session(&grpc.GenericServerStream[SessionRequest, SessionResponse]{ServerStream: stream})
 }
@@ -317,8 +431,21 @@ var Sluice_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "Inspect",
 			Handler:    _Sluice_Inspect_Handler,
 		},
+		{
+			MethodName: "List",
+			Handler:    _Sluice_List_Handler,
+		},
+		{
+			MethodName: "Break",
+			Handler:    _Sluice_Break_Handler,
+		},
 	},
 	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "Hold",
+			Handler:       _Sluice_Hold_Handler,
+			ServerStreams: true,
+		},
 		{
 			StreamName:    "Session",
 			Handler:       _Sluice_Session_Handler,

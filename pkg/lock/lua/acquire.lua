@@ -4,7 +4,7 @@
 --          from an earlier try or 0, then the owner
 -- Returns  YES with the token; QUEUED with the ticket and when to poll; NO with
 --          the holders; SUPERSEDED; or QUEUE_FULL
-local id, sidecar, ask, ttl, permits, queues, ticket, at = unpack('>c16c16I4I4I2I1I7', ARGV[1])
+local id, sidecar, ask, ttl, permits, queues, ticket, at = unpack('>c16c16I7I4I2I1I7', ARGV[1])
 local deadline = now + ttl * 1000
 
 local mine = find(id)
@@ -33,7 +33,7 @@ if isNext and admits(permits) then
 end
 
 if queues == 0 then
-  return reply(NO, 0, 0, NOBODY, LISTED_HOLDERS)
+  return reply(NO, 0, 0, NOBODY, holders(LISTED_HOLDERS))
 end
 if kind == 'W' then
   ticket = mine.number

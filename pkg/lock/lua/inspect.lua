@@ -1,2 +1,2 @@
 -- Returns  the number of waiters, and all the holders
-return reply(YES, redis.call('ZLEXCOUNT', key, '[q', '(r'), 0, NOBODY, '-1')
+return reply(YES, redis.call('ZLEXCOUNT', key, '[q', '(r'), 0, NOBODY, holders('-1'))

@@ -1,3 +1,8 @@
+-- Call this after a holder or a waiter has gone.
+local function lingerIfFree()
+  if not first('h') and not first('q') then redis.call('PEXPIRE', key, lingerMillis(now)) end
+end
+
 -- Wakes the head of the queue if there is room for it. Returns its id if the
 -- calling sidecar has it, which saves a message to the whole Cluster.
 local function wakeHead(sidecar)

@@ -3,17 +3,17 @@
 -- ARGV[1]  id, sidecar, the last ask to end, whether to leave a tombstone,
 --          whether to list the holders
 -- Returns  YES if it held the lock, else NO
-local id, sidecar, ask, buries, lists = unpack('>c16c16I4I1I1', ARGV[1])
+local id, sidecar, ask, buries, lists = unpack('>c16c16I7I1I1', ARGV[1])
 
 local mine, outcome = find(id), NO
 if not mine or mine.ask <= ask and mine.kind ~= 'S' then
   if mine and (mine.kind ~= 'T' or buries == 1) then
     remove(mine)
     if mine.kind == 'H' then outcome = YES end
-    if not first('h') and not first('q') then redis.call('PEXPIRE', key, LINGER / 1000) end
+    lingerIfFree()
   end
   if buries == 1 then
     add({id = id, kind = 'T', deadline = now + LINGER, number = 0, permits = 0, ask = ask, text = ''})
   end
 end
-return reply(outcome, 0, 0, wakeHead(sidecar), lists == 1 and LISTED_HOLDERS)
+return reply(outcome, 0, 0, wakeHead(sidecar), lists == 1 and holders(LISTED_HOLDERS))

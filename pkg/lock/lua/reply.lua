@@ -1,12 +1,15 @@
+-- Returns up to this many holders' records, the strictest first.
+local function holders(count)
+  local found = redis.call('ZRANGEBYLEX', key, '[h', '(i', 'LIMIT', '0', count)
+  for i, member in ipairs(found) do found[i] = find(sub(member, 11)) or error('FOREIGN') end
+  return found
+end
+
 -- Every script's reply: an outcome, a number, a span in µs, a waiter of the
--- calling sidecar to wake, and then up to this many holders.
-local function reply(outcome, number, span, wake, holders)
+-- calling sidecar to wake, and any holders.
+local function reply(outcome, number, span, wake, listed)
   local head = pack('>I1I7I7c16', outcome, number, span, wake)
-  if not holders then return head end
-  local parts = {head}
-  for _, member in ipairs(redis.call('ZRANGEBYLEX', key, '[h', '(i', 'LIMIT', '0', holders)) do
-    local r = find(sub(member, 11)) or error('FOREIGN')
-    parts[#parts + 1] = pack('>I7I7I2', r.number, r.deadline - now, #r.text) .. r.text
-  end
-  return table.concat(parts)
+  if not listed then return head end
+  for i, r in ipairs(listed) do listed[i] = pack('>I7I7I2', r.number, r.deadline - now, #r.text) .. r.text end
+  return head .. table.concat(listed)
 end

@@ -15,7 +15,7 @@
 --   W  a waiter:    number is its ticket, text its sidecar; no deadline
 --   S  a sidecar:   its waiters keep their places until the deadline
 --   T  a tombstone: this ask and earlier ones under the id are over
-local RECORD = '>c1c16c1I7I7I2I4'
+local RECORD = '>c1c16c1I7I7I2I7'
 local NOBODY = '----------------'
 local LINGER = 30000000 -- for a free lock's key, and for tombstones
 local PRESENCE = 2500000 -- how long a sidecar's waiters outlive its last poll
@@ -59,16 +59,23 @@ local function members(r)
   return record, expiry, r.kind == 'H' and pack('>c1I2I7c16', 'h', r.permits, r.number, r.id) or expiry
 end
 
+local counter = header and unpack('>I7', header, 3) or 0
+
 -- Tokens follow the clock, so they keep rising after the key is gone. The
 -- header is replaced before it is removed: a key that is empty for a moment
 -- can't be written again while its slot moves.
-local function nextNumber()
-  local old, number = header, now
-  if old then number = math.max(now, unpack('>I7', old, 3) + 1) end
-  header, small = pack('>c2I7', '#1', number), nil
+local function nextNumber(atLeast)
+  local old = header
+  counter = math.max(atLeast or now, counter + 1)
+  header, small = pack('>c2I7', '#1', counter), nil
   redis.call('ZADD', key, '0', header)
   if old then redis.call('ZREM', key, old) end
-  return number
+  return counter
+end
+
+-- The key outlasts this time, and stays until the clock has passed its counter.
+local function lingerMillis(time)
+  return math.ceil((math.max(time, counter) - now + LINGER) / 1000)
 end
 
 local function add(r)
@@ -77,8 +84,7 @@ local function add(r)
   redis.call('ZADD', key, '0', a, '0', b, '0', c)
   small = nil
   if r.kind == 'W' then return end
-  local ttl = math.ceil((r.deadline - now + (r.kind == 'T' and 0 or LINGER)) / 1000)
-  redis.call('PEXPIRE', key, ttl, hasTTL and 'GT' or 'NX')
+  redis.call('PEXPIRE', key, lingerMillis(r.kind == 'T' and now or r.deadline), hasTTL and 'GT' or 'NX')
   hasTTL = true
 end
 

@@ -1,0 +1,154 @@
+package lock
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/pkg/fault"
+	"github.com/sluice/sluice/pkg/store"
+)
+
+// stragglerWait is all that a frozen Redlock server adds to a call that the others can decide.
+const stragglerWait = 20 * time.Millisecond
+
+var errStraggler = fault.New(fault.Unavailable, "it was slower than the majority")
+
+// server is one store that holds locks. Only Redlock has more than one.
+type server struct {
+	*scripts
+	janitor *janitor
+}
+
+// callFor builds the same call for each server.
+type callFor func(*server) *store.Call
+
+// ballot puts one call to every server.
+type ballot struct {
+	locker *Locker
+	call   callFor
+	voters []voter
+	votes  []result
+	// byOutcome counts the votes so far, and closed is nil with one server.
+	byOutcome [queueFull + 1]atomic.Int32
+	closed    chan struct{}
+}
+
+type voter struct {
+	ballot *ballot
+	index  int
+	asked  bool
+}
+
+func (l *Locker) newBallot(call callFor) *ballot {
+	b := &ballot{locker: l, call: call, voters: make([]voter, len(l.servers)), votes: make([]result, len(l.servers))}
+	for i := range b.voters {
+		b.voters[i] = voter{ballot: b, index: i}
+	}
+	if l.isRedlock() {
+		b.closed = make(chan struct{})
+	}
+	return b
+}
+
+func (v *voter) ask() *result {
+	b, s := v.ballot, v.ballot.locker.servers[v.index]
+	v.asked = true
+	replies := make(chan store.Reply, 1)
+	s.store.Start(b.call(s), func(reply store.Reply) { replies <- reply })
+	vote := &b.votes[v.index]
+	select {
+	case reply := <-replies:
+		*vote = read(reply)
+	case <-b.closed:
+		*vote = read(store.Reply{Err: errStraggler, InDoubt: true})
+	}
+	b.locker.waiters.wake(vote.wake)
+	// Only one outcome can reach a majority, and it does so once.
+	if b.closed != nil && vote.Err == nil && int(b.byOutcome[vote.outcome].Add(1)) == b.locker.quorum() {
+		time.AfterFunc(stragglerWait, func() { close(b.closed) })
+	}
+	return vote
+}
+
+// poll is a ballot for a call that grants nothing, and so needs no judge.
+func (l *Locker) poll(call callFor) (result, []result) {
+	b := l.newBallot(call)
+	each(len(b.voters), func(i int) { b.voters[i].ask() })
+	return l.count(b.votes), b.votes
+}
+
+// each runs do for 0 to n-1, side by side.
+func each(n int, do func(i int)) {
+	var others sync.WaitGroup
+	for i := 1; i < n; i++ {
+		others.Go(func() { do(i) })
+	}
+	if n > 0 {
+		do(0)
+	}
+	others.Wait()
+}
+
+func (l *Locker) isRedlock() bool { return len(l.servers) > 1 }
+
+func (l *Locker) quorum() int { return len(l.servers)/2 + 1 }
+
+// count makes one result of the votes: yes from a majority, no if a majority is
+// out of reach, split if that hangs on servers that didn't answer, and an error
+// if most didn't.
+func (l *Locker) count(votes []result) result {
+	if !l.isRedlock() {
+		return votes[0]
+	}
+	total := result{span: MaxTTL}
+	var ayes, silent, broken int
+	var why error
+	for _, vote := range votes {
+		total.InDoubt = total.InDoubt || vote.InDoubt
+		total.Unconfirmed = cmp.Or(total.Unconfirmed, vote.Unconfirmed)
+		switch {
+		case vote.Err != nil:
+			silent, why = silent+1, vote.Err
+			broken += int(flag(errors.Is(vote.Err, fault.Misconfigured)))
+		case vote.outcome == yes:
+			ayes, total.number, total.span = ayes+1, max(total.number, vote.number), min(total.span, vote.span)
+		case vote.outcome == superseded:
+			total.outcome = superseded
+		}
+	}
+	total.holders = possibleHolders(votes, l.quorum()-silent)
+	switch spare := len(votes) - l.quorum(); {
+	case silent > spare:
+		code := fault.Unavailable
+		if broken > spare {
+			code = fault.Misconfigured
+		}
+		total.Err = fault.New(code, "only %d of the %d --redlock servers answered: %s", len(votes)-silent, len(votes), fault.From(why).Message)
+	case ayes >= l.quorum():
+		total.outcome = yes
+	case ayes+silent >= l.quorum() && total.outcome != superseded:
+		total.outcome = split
+	}
+	return total
+}
+
+// possibleHolders returns those that at least this many servers list.
+func possibleHolders(votes []result, needed int) (holders []fault.Holder) {
+	listed := map[int64]int{}
+	for _, vote := range votes {
+		for _, h := range vote.holders {
+			if listed[h.Token]++; listed[h.Token] == needed {
+				holders = append(holders, h)
+			}
+		}
+	}
+	return holders
+}
+
+func anyVote(votes []result, o outcome) bool {
+	return slices.ContainsFunc(votes, func(vote result) bool { return vote.Err == nil && vote.outcome == o })
+}

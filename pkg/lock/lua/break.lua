@@ -1,0 +1,20 @@
+-- Takes the lock from its holders, and tells every sidecar.
+--
+-- ARGV[1]  sidecar, the one token to break or 0 for all, then the lock's name
+-- Returns  YES with the holders that lost it, or NO
+local sidecar, token, at = unpack('>c16I7', ARGV[1])
+
+local broken = {}
+for _, holder in ipairs(holders('-1')) do
+  if token == 0 or holder.number == token then
+    remove(holder)
+    broken[#broken + 1] = holder
+  end
+end
+if #broken == 0 then
+  return reply(NO, 0, 0, NOBODY)
+end
+lingerIfFree()
+-- If this is refused, the holders find out when they next renew.
+redis.pcall('PUBLISH', BREAK_CHANNEL, sub(ARGV[1], at))
+return reply(YES, 0, 0, wakeHead(sidecar), broken)

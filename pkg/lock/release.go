@@ -1,0 +1,58 @@
+package lock
+
+import (
+	"cmp"
+
+	"github.com/sluice/sluice/pkg/store"
+)
+
+// Release frees a lease, and reports whether it was still held. It takes no
+// context, because a cancelled caller must still let go. If Redis can't answer,
+// the release is finished in the background.
+func (l *Locker) Release(leaseText string) (released bool, err error) {
+	held, err := parseLease(leaseText)
+	if err != nil {
+		return false, err
+	}
+	results := make([]result, len(held.claims))
+	each(len(results), func(i int) { results[i] = l.leave(held.exit(held.claims[i])) })
+	released = true
+	for _, r := range results {
+		released, err = released && r.outcome != no, cmp.Or(err, r.Err)
+	}
+	return released && err == nil, err
+}
+
+// Discard is Release for a holder that is gone, and so can't be told the outcome.
+func (l *Locker) Discard(leaseText string) {
+	if held, err := parseLease(leaseText); err == nil {
+		for _, c := range held.claims {
+			l.leaveLater(held.exit(c))
+		}
+	}
+}
+
+// Abandon undoes whatever came of a resumable request that was never answered.
+func (l *Locker) Abandon(r Request) error {
+	t, err := l.termsOf(r)
+	for _, name := range t.names {
+		l.leaveLater(exit{name: name, id: t.id, ask: t.ask + 1<<restartBits - 1, inDoubt: true})
+	}
+	return err
+}
+
+func (l *Locker) leave(e exit) result {
+	v := l.judge(func(s *server) *store.Call { return s.release(e) }, 0, unlock)
+	for i, vote := range v.votes {
+		if vote.Err != nil {
+			l.servers[i].janitor.take(e)
+		}
+	}
+	return v.result
+}
+
+func (l *Locker) leaveLater(e exit) {
+	for _, s := range l.servers {
+		s.janitor.take(e)
+	}
+}
