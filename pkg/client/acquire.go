@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -22,36 +23,39 @@ const (
 
 // acquisition asks for one lock, as often as it takes, under one id.
 type acquisition struct {
-	client   *Client
-	name     string
-	settings lockSettings
-	waits    bool
-	id       [16]byte
-	asks     uint32
-	answers  chan answer
-	// timeout is nil while only the context limits the wait.
+	client *Client
+	target
+	lockSettings
+	id      [16]byte
+	asks    uint32
+	answers chan answer
+	// giveUpAt is zero while only the context limits the wait.
+	giveUpAt time.Time
+	// timeout is for a sidecar that doesn't answer.
 	timeout <-chan time.Time
 	// unclaimed is the last ask that may hold the lock without the caller knowing.
 	unclaimed *pb.AcquireRequest
 
-	mu     sync.Mutex
-	ticket int64
-	left   bool
+	mu    sync.Mutex
+	place *pb.Queued
+	left  bool
 }
 
-func (c *Client) acquire(ctx context.Context, name string, waits bool, options []LockOption) (*Lease, error) {
-	a := &acquisition{client: c, name: name, waits: waits, answers: make(chan answer, 1)}
-	for _, option := range options {
-		option(&a.settings)
+func (c *Client) acquire(ctx context.Context, t target, s lockSettings) (*Lease, error) {
+	err := text.Required("name", t.name)
+	if t.names != nil {
+		err = text.Names(t.names)
 	}
-	if err := cmp.Or(text.Required("name", name), text.Optional("owner", a.settings.owner), ctx.Err()); err != nil {
+	if err := cmp.Or(err, text.Optional("owner", s.owner), ctx.Err()); err != nil {
 		return nil, err
 	}
+	a := &acquisition{client: c, target: t, lockSettings: s, answers: make(chan answer, 1)}
 	_, _ = rand.Read(a.id[:]) // never fails
-	if _, hasDeadline := ctx.Deadline(); !waits || !hasDeadline && !c.link.wasEverUp.Load() {
-		timer := time.NewTimer(c.timeout)
-		defer timer.Stop()
-		a.timeout = timer.C
+	if _, hasDeadline := ctx.Deadline(); s.maxWait != nil {
+		a.giveUpAt = time.Now().Add(*s.maxWait)
+		a.timeout = time.After(time.Until(a.giveUpAt.Add(c.timeout)))
+	} else if !hasDeadline && !c.link.wasEverUp.Load() {
+		a.timeout = time.After(c.timeout)
 	}
 	for {
 		lease, err := a.ask(ctx)
@@ -71,7 +75,7 @@ func (a *acquisition) ask(ctx context.Context) (*Lease, error) {
 	if err != nil {
 		return nil, err
 	}
-	if a.waits {
+	if a.giveUpAt.IsZero() {
 		a.timeout = nil
 	}
 	request, sent := a.nextRequest(), time.Now()
@@ -87,7 +91,7 @@ func (a *acquisition) ask(ctx context.Context) (*Lease, error) {
 	select {
 	case got = <-a.answers:
 	case <-ctx.Done():
-		err = fmt.Errorf("waiting for lock %q: %w", a.name, ctx.Err())
+		err = fmt.Errorf("waiting for lock %q: %w", strings.Join(a.all(), ", "), ctx.Err())
 	case <-a.timeout:
 		err = c.timedOut()
 	}
@@ -105,7 +109,7 @@ func (a *acquisition) ask(ctx context.Context) (*Lease, error) {
 	case err == nil:
 		a.unclaimed = request
 		return a.claim(ctx, sent, reply.GetAcquire())
-	case a.waits && (errors.Is(err, ErrUnavailable) || errors.Is(err, ErrLockHeld)):
+	case a.waitLeft() > 0 && (errors.Is(err, ErrUnavailable) || errors.Is(err, ErrLockHeld)):
 		time.Sleep(askPause)
 		return nil, nil
 	}
@@ -116,14 +120,18 @@ func (a *acquisition) nextRequest() *pb.AcquireRequest {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.asks++
-	request := &pb.AcquireRequest{
-		Name: a.name, TtlMs: a.settings.ttlMillis, Owner: a.settings.owner,
-		Resume: &pb.Resume{Id: a.id[:], Ask: a.asks, Ticket: a.ticket},
+	return &pb.AcquireRequest{
+		Name: a.name, Names: a.names, TtlMs: a.ttlMillis, WaitMs: duration.CeilMillis(a.waitLeft()),
+		Shared: a.shared, Permits: a.permits, Owner: a.owner,
+		Resume: &pb.Resume{Id: a.id[:], Ask: a.asks, Place: a.place},
 	}
-	if a.waits {
-		request.WaitMs = waitPerAsk.Milliseconds()
+}
+
+func (a *acquisition) waitLeft() time.Duration {
+	if a.giveUpAt.IsZero() {
+		return waitPerAsk
 	}
-	return request
+	return min(max(time.Until(a.giveUpAt), 0), waitPerAsk)
 }
 
 // claim passes over a grant that was mostly spent on its way. Asking again renews it.
@@ -132,7 +140,7 @@ func (a *acquisition) claim(ctx context.Context, sent time.Time, grant *pb.Acqui
 	if time.Since(from) > validFor*2/3 {
 		return nil, nil
 	}
-	return a.client.newLease(ctx, a.name, grant, from, validFor)
+	return a.client.keep(&Lease{names: a.all(), room: a.room(), grant: grant, values: ctx}, from, validFor)
 }
 
 func (a *acquisition) hear(request *pb.AcquireRequest, got answer) {
@@ -140,7 +148,7 @@ func (a *acquisition) hear(request *pb.AcquireRequest, got answer) {
 	defer a.mu.Unlock()
 	switch {
 	case got.reply.GetQueued() != nil:
-		a.ticket = got.reply.GetQueued().Ticket
+		a.place = got.reply.GetQueued()
 	case a.left:
 		a.undo(request, got)
 	default:

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net"
 	"os"
 	"slices"
 	"sync"
@@ -33,6 +34,7 @@ type settings struct {
 	addr      string
 	tokenFile string
 	timeout   time.Duration
+	dial      Dialer
 }
 
 // WithAddr says where the sidecar's gRPC API is: HOST:PORT or unix:PATH. The
@@ -46,12 +48,20 @@ func WithTimeout(d time.Duration) Option { return func(s *settings) { s.timeout 
 // time the client connects. The default is $SLUICE_TOKEN_FILE.
 func WithTokenFile(path string) Option { return func(s *settings) { s.tokenFile = path } }
 
+// Dialer opens a connection, as net.Dialer's DialContext does.
+type Dialer func(ctx context.Context, network, address string) (net.Conn, error)
+
+// WithDialer changes how the connection to the sidecar is opened. The sidecar
+// releases the client's leases when that connection closes.
+func WithDialer(dial Dialer) Option { return func(s *settings) { s.dial = dial } }
+
 // New returns at once, and connects in the background.
 func New(options ...Option) (*Client, error) {
 	s := settings{
 		addr:      cmp.Or(os.Getenv("SLUICE_GRPC_ADDR"), netaddr.DefaultGRPC),
 		tokenFile: os.Getenv("SLUICE_TOKEN_FILE"),
 		timeout:   DefaultTimeout,
+		dial:      new(net.Dialer).DialContext,
 	}
 	for _, option := range options {
 		option(&s)
@@ -64,7 +74,7 @@ func New(options ...Option) (*Client, error) {
 		return nil, fmt.Errorf("SLUICE_GRPC_ADDR or client.WithAddr: %w", err)
 	}
 	c := &Client{timeout: s.timeout, leases: map[*Lease]struct{}{}}
-	if c.link, err = dial(addr, s.tokenFile, c.renewAll); err != nil {
+	if c.link, err = dial(addr, s, c); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -110,12 +120,25 @@ func (c *Client) untrack(l *Lease) {
 	delete(c.leases, l)
 }
 
-// renewAll tells a new sidecar which leases to release if this app dies.
-func (c *Client) renewAll() {
+// Leases returns the leases that this client holds now.
+func (c *Client) Leases() []*Lease {
 	c.mu.Lock()
-	leases := slices.Collect(maps.Keys(c.leases))
-	c.mu.Unlock()
-	for _, l := range leases {
+	defer c.mu.Unlock()
+	return slices.Collect(maps.Keys(c.leases))
+}
+
+// connected tells a new sidecar which leases to release if this app dies.
+func (c *Client) connected() {
+	for _, l := range c.Leases() {
 		l.renewNow()
+	}
+}
+
+// broken has Redis say which of the leases on the name still stand.
+func (c *Client) broken(name string) {
+	for _, l := range c.Leases() {
+		if l.has(name) {
+			l.renewNow()
+		}
 	}
 }

@@ -18,7 +18,7 @@ type leaseKey struct {
 }
 
 func (c *leaseContext) Value(key any) any {
-	if key, ok := key.(leaseKey); ok && key == (leaseKey{c.lease.client, c.lease.name}) {
+	if key, ok := key.(leaseKey); ok && key.client == c.lease.client && c.lease.has(key.name) {
 		return c.lease
 	}
 	return c.Context.Value(key)
@@ -66,8 +66,25 @@ func (l *Lease) ended() error {
 	return l.endedBy()
 }
 
+// Run runs work under the lease, and releases it when work returns or panics.
+// work's context ends with ctx or with the lease. If the lease is lost meanwhile,
+// Run reports ErrLeaseLost beside work's own error.
+func (l *Lease) Run(ctx context.Context, work func(ctx context.Context, token int64) error) error {
+	return l.runAndRelease(ctx, func(ctx context.Context, l *Lease) error { return work(ctx, l.Token()) })
+}
+
+func (l *Lease) runAndRelease(ctx context.Context, work func(context.Context, *Lease) error) (err error) {
+	defer func() {
+		// Any other failure to release leaves the work sound, and is mended in the background.
+		if lost := l.Release(ctx); errors.Is(lost, ErrLeaseLost) {
+			err = withLoss(err, lost)
+		}
+	}()
+	return l.run(ctx, work)
+}
+
 // run calls work with a context that ends with parent or with the lease.
-func (l *Lease) run(parent context.Context, work func(context.Context, int64) error) error {
+func (l *Lease) run(parent context.Context, work func(context.Context, *Lease) error) error {
 	ctx := l.derive(parent)
 	l.mu.Lock()
 	l.adopt(ctx)
@@ -81,7 +98,7 @@ func (l *Lease) run(parent context.Context, work func(context.Context, int64) er
 	if cause := l.ended(); cause != nil {
 		return cause
 	}
-	err := work(ctx, l.token)
+	err := work(ctx, l)
 	return withLoss(err, l.ended())
 }
 

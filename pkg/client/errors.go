@@ -25,6 +25,8 @@ var (
 	ErrOverloaded error = fault.Overloaded
 	// ErrInvalidRequest means that an argument is out of range.
 	ErrInvalidRequest error = fault.InvalidRequest
+	// ErrUnsupported means that this sidecar can't do that, such as a shared lock under Redlock.
+	ErrUnsupported error = fault.Unsupported
 	// ErrMisconfigured means that trying again won't help until Redis or the sidecar is mended.
 	ErrMisconfigured error = fault.Misconfigured
 	// ErrUnauthenticated means that the sidecar wants another token.

@@ -1,39 +1,35 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	pb "github.com/sluice/sluice/api/sluice/v1"
 	"github.com/sluice/sluice/internal/duration"
+	"github.com/sluice/sluice/internal/renewal"
 	"github.com/sluice/sluice/pkg/fault"
-)
-
-const (
-	// maxRenewalGap bounds how long a holder with a long TTL can be unaware of a loss.
-	maxRenewalGap = 10 * time.Second
-	maxRetryGap   = 200 * time.Millisecond
-	// maxMargin is the most by which a lease's context ends early, to allow for a late timer.
-	maxMargin = 250 * time.Millisecond
 )
 
 // Lease is a lock that is held, and renewed until it is released or lost. It is
 // safe for concurrent use.
 type Lease struct {
 	client *Client
-	name   string
-	secret string
-	token  int64
+	names  []string
+	room   int64
+	grant  *pb.AcquireResponse
 	// values is the context that acquired the lease.
 	values context.Context
 
 	mu sync.Mutex
 	// timer is set for the next renewal, and for the deadline during one.
 	timer     *time.Timer
-	deadline  time.Time
+	schedule  renewal.Schedule
 	lastError error
 	cause     error // why it ended
 	contexts  map[*leaseContext]struct{}
@@ -43,23 +39,40 @@ type Lease struct {
 	releaseError error
 }
 
-func (c *Client) newLease(ctx context.Context, name string, grant *pb.AcquireResponse, from time.Time, validFor time.Duration) (*Lease, error) {
-	l := &Lease{client: c, name: name, secret: grant.Lease, token: grant.Token, values: ctx}
+// keep starts the renewals of a lease that was just granted.
+func (c *Client) keep(l *Lease, from time.Time, validFor time.Duration) (*Lease, error) {
+	l.client = c
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !c.track(l) {
 		return nil, ErrClosed
 	}
-	l.timer = time.AfterFunc(l.prolong(from, validFor), l.renew)
+	l.timer = time.AfterFunc(l.schedule.Prolong(from, validFor), l.renew)
 	return l, nil
 }
 
 // Token is larger than that of every earlier grant of the name. Have the resource
-// refuse a token that is smaller than one it has seen.
-func (l *Lease) Token() int64 { return l.token }
+// refuse a token that is smaller than one it has seen. Of several names, this is
+// the token of the first that was given.
+func (l *Lease) Token() int64 { return l.tokenOf(l.names[0]) }
+
+// Tokens has the token of each of the lease's names.
+func (l *Lease) Tokens() map[string]int64 {
+	tokens := make(map[string]int64, len(l.names))
+	for _, name := range l.names {
+		tokens[name] = l.tokenOf(name)
+	}
+	return tokens
+}
+
+func (l *Lease) tokenOf(name string) int64 { return cmp.Or(l.grant.Token, l.grant.Tokens[name]) }
+
+func (l *Lease) has(name string) bool { return slices.Contains(l.names, name) }
 
 // String leaves out the secret, so that a Lease can be logged.
-func (l *Lease) String() string { return fmt.Sprintf("lease on %q with token %d", l.name, l.token) }
+func (l *Lease) String() string {
+	return fmt.Sprintf("lease on %q with token %d", strings.Join(l.names, ", "), l.Token())
+}
 
 // Release ends the lease's context and frees the lock, even if ctx is cancelled.
 // It fails with ErrLeaseLost if the lease had been lost. After ErrUnavailable, the
@@ -67,15 +80,15 @@ func (l *Lease) String() string { return fmt.Sprintf("lease on %q with token %d"
 func (l *Lease) Release(ctx context.Context) error {
 	l.release.Do(func() {
 		cause := l.end(ErrReleased)
-		reply, err := l.client.call(context.WithoutCancel(ctx), releaseCall(l.secret), atMostOnce)
+		reply, err := l.client.call(context.WithoutCancel(ctx), releaseCall(l.grant.Lease), atMostOnce)
 		if err != nil {
-			l.client.link.chore(releaseCall(l.secret))
+			l.client.link.chore(releaseCall(l.grant.Lease))
 		}
 		switch {
 		case !errors.Is(cause, ErrReleased):
 			l.releaseError = cause
 		case err == nil && !reply.GetRelease().GetReleased():
-			l.releaseError = fault.New(fault.LeaseLost, "the lease on %q was already gone when it was released: its work may have overlapped another holder's", l.name)
+			l.releaseError = fault.New(fault.LeaseLost, "the %s was already gone when it was released: its work may have overlapped another holder's", l)
 		default:
 			l.releaseError = err
 		}
@@ -85,15 +98,6 @@ func (l *Lease) Release(ctx context.Context) error {
 
 func releaseCall(secret string) *pb.Call {
 	return &pb.Call{Request: &pb.Call_Release{Release: &pb.ReleaseRequest{Lease: secret}}}
-}
-
-// prolong takes a grant or renewal into account, and returns the time until the next.
-func (l *Lease) prolong(from time.Time, validFor time.Duration) time.Duration {
-	if deadline := from.Add(validFor - min(validFor/20, maxMargin)); deadline.After(l.deadline) {
-		l.deadline = deadline
-	}
-	l.lastError = nil
-	return time.Until(from.Add(min(validFor/3, maxRenewalGap)))
 }
 
 func (l *Lease) renewNow() {
@@ -108,7 +112,7 @@ func (l *Lease) renew() {
 	l.mu.Lock()
 	over := l.endedBy() != nil
 	if !over {
-		l.timer.Reset(time.Until(l.deadline))
+		l.timer.Reset(l.schedule.Left())
 	}
 	l.mu.Unlock()
 	if over {
@@ -116,26 +120,27 @@ func (l *Lease) renew() {
 	}
 
 	sent := time.Now()
-	reply, err := l.client.call(context.Background(), &pb.Call{Request: &pb.Call_Extend{Extend: &pb.ExtendRequest{Lease: l.secret}}}, idempotent)
+	reply, err := l.client.call(context.Background(), &pb.Call{Request: &pb.Call_Extend{Extend: &pb.ExtendRequest{Lease: l.grant.Lease}}}, idempotent)
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
 	case l.endedBy() != nil:
 	case err == nil:
-		l.timer.Reset(l.prolong(sent, duration.FromMillis(reply.GetExtend().GetValidForMs())))
+		l.lastError = nil
+		l.timer.Reset(l.schedule.Prolong(sent, duration.FromMillis(reply.GetExtend().GetValidForMs())))
 	case errors.Is(err, ErrLeaseLost):
 		l.endLocked(err)
 	default:
 		l.lastError = err
-		l.timer.Reset(min(time.Until(l.deadline)/4+time.Millisecond, maxRetryGap))
+		l.timer.Reset(l.schedule.Retry())
 	}
 }
 
 // endedBy returns nil while the lease stands. It looks at the clock, because after
 // a pause of the process the timer may not have fired yet.
 func (l *Lease) endedBy() error {
-	if l.cause == nil && time.Until(l.deadline) <= 0 {
+	if l.cause == nil && l.schedule.Left() <= 0 {
 		reason := "no renewal was answered in time"
 		if l.lastError != nil {
 			reason = fmt.Sprintf("it could not be renewed in time (%v)", l.lastError)
@@ -146,7 +151,7 @@ func (l *Lease) endedBy() error {
 }
 
 func (l *Lease) lostTo(reason error) error {
-	return fmt.Errorf("%w: %w", fault.New(fault.LeaseLost, "the lease on %q has ended", l.name), reason)
+	return fmt.Errorf("%w: %w", fault.New(fault.LeaseLost, "the %s has ended", l), reason)
 }
 
 // end returns the cause that came first.

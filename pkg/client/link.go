@@ -32,7 +32,8 @@ type link struct {
 	addr      netaddr.Addr
 	tokenFile string
 	conn      *grpc.ClientConn
-	onUp      func()
+	dial      Dialer
+	listener  listener
 
 	state     atomic.Pointer[linkState]
 	wasEverUp atomic.Bool
@@ -46,6 +47,12 @@ type link struct {
 	stopped chan struct{}
 }
 
+// listener hears what no call asked about. Its methods must not block.
+type listener interface {
+	connected()
+	broken(name string)
+}
+
 // linkState never changes; it is replaced.
 type linkState struct {
 	session *session // nil while there is none
@@ -54,8 +61,8 @@ type linkState struct {
 	replaced chan struct{}
 }
 
-func dial(addr netaddr.Addr, tokenFile string, onUp func()) (*link, error) {
-	l := &link{addr: addr, tokenFile: tokenFile, onUp: onUp, stopped: make(chan struct{})}
+func dial(addr netaddr.Addr, s settings, listener listener) (*link, error) {
+	l := &link{addr: addr, tokenFile: s.tokenFile, dial: s.dial, listener: listener, stopped: make(chan struct{})}
 	var err error
 	l.conn, err = grpc.NewClient("passthrough:///localhost",
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
@@ -81,7 +88,7 @@ func dial(addr netaddr.Addr, tokenFile string, onUp func()) (*link, error) {
 }
 
 func (l *link) dialSocket(ctx context.Context, _ string) (net.Conn, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, l.addr.Network, l.addr.Address)
+	conn, err := l.dial(ctx, l.addr.Network, l.addr.Address)
 	l.dialError.Store(&err)
 	return conn, err
 }
@@ -126,10 +133,10 @@ func (l *link) serveSession() (refusal error) {
 		l.dialError.Store(new(status.Convert(err).Err()))
 		return nil
 	}
-	s := newSession(stream)
+	s := newSession(stream, l.listener)
 	l.wasEverUp.Store(true)
 	l.become(s, nil)
-	l.onUp()
+	l.listener.connected()
 	l.startChores()
 	s.serve(func() {
 		l.become(nil, nil)

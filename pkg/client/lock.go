@@ -2,84 +2,90 @@ package client
 
 import (
 	"context"
-	"errors"
-	"time"
+	"slices"
 
-	pb "github.com/sluice/sluice/api/sluice/v1"
-	"github.com/sluice/sluice/internal/duration"
-	"github.com/sluice/sluice/internal/text"
-	"github.com/sluice/sluice/internal/wire"
 	"github.com/sluice/sluice/pkg/fault"
 )
-
-// LockOption changes how a lock is asked for.
-type LockOption func(*lockSettings)
-
-type lockSettings struct {
-	ttlMillis *int64
-	owner     string
-}
-
-// TTL is how long the lease lasts after its last renewal, and so how long others
-// wait for an app that is frozen or cut off. The default is 10 s.
-func TTL(d time.Duration) LockOption {
-	return func(s *lockSettings) { s.ttlMillis = new(duration.CeilMillis(d)) }
-}
-
-// Owner labels the holder for people. The default is the sidecar's host name.
-func Owner(label string) LockOption { return func(s *lockSettings) { s.owner = label } }
 
 // Lock waits its turn for the lock until ctx ends, through restarts of the sidecar
 // and outages of Redis. The lease outlives ctx.
 //
-// If ctx has no deadline and this client has never reached a sidecar, Lock fails
-// after the client's timeout, rather than hide a wrong address forever.
+// If nothing limits the wait and this client has never reached a sidecar, Lock
+// fails after the client's timeout, rather than hide a wrong address for ever.
 func (c *Client) Lock(ctx context.Context, name string, options ...LockOption) (*Lease, error) {
-	if outer := c.leaseIn(ctx, name); outer != nil {
-		return nil, fault.New(fault.InvalidRequest, "this context already holds %q, so Lock would wait for itself: use WithLock, which is re-entrant", name)
-	}
-	return c.acquire(ctx, name, true, options)
+	return c.lock(ctx, target{name: name}, settingsOf(options))
 }
 
-// TryLock takes the lock only if it is free and nobody waits for it. Otherwise it
-// fails with ErrLockHeld.
+// TryLock takes the lock only if there is room and nobody waits for it. Otherwise
+// it fails with ErrLockHeld.
 func (c *Client) TryLock(ctx context.Context, name string, options ...LockOption) (*Lease, error) {
-	return c.acquire(ctx, name, false, options)
+	return c.Lock(ctx, name, append(slices.Clip(options), MaxWait(0))...)
 }
 
-// WithLock runs work under the lock, and releases it when work returns or panics.
-// work's context ends if the lease is lost, and WithLock then reports
-// ErrLeaseLost beside work's own error. Given that context again, WithLock runs
-// inner work under the lease that it already has.
-func (c *Client) WithLock(ctx context.Context, name string, work func(ctx context.Context, token int64) error, options ...LockOption) (err error) {
-	if outer := c.leaseIn(ctx, name); outer != nil {
-		return outer.run(ctx, work)
+// LockAll is Lock for up to 64 names, all or none. Such calls can't deadlock with
+// each other, in whatever order they give the names. With MaxWait(0) it only tries.
+func (c *Client) LockAll(ctx context.Context, names []string, options ...LockOption) (*Lease, error) {
+	return c.lock(ctx, targetOf(names), settingsOf(options))
+}
+
+// WithLock runs work under the lock, as Lease.Run does. Given work's context again,
+// it runs inner work under the lease that it already has, unless the inner mode is
+// stricter, such as exclusive inside shared: that is an error.
+func (c *Client) WithLock(ctx context.Context, name string, work func(ctx context.Context, token int64) error, options ...LockOption) error {
+	return c.with(ctx, target{name: name}, settingsOf(options), func(ctx context.Context, l *Lease) error {
+		return work(ctx, l.tokenOf(name))
+	})
+}
+
+// WithLocks is WithLock for several names, which it takes as LockAll does.
+func (c *Client) WithLocks(ctx context.Context, names []string, work func(ctx context.Context, tokens map[string]int64) error, options ...LockOption) error {
+	return c.with(ctx, targetOf(names), settingsOf(options), func(ctx context.Context, l *Lease) error {
+		return work(ctx, l.Tokens())
+	})
+}
+
+// target is one name, or if names is not nil, those.
+type target struct {
+	name  string
+	names []string
+}
+
+func targetOf(names []string) target { return target{names: append([]string{}, names...)} }
+
+func (t target) all() []string {
+	if t.names != nil {
+		return t.names
 	}
-	lease, err := c.acquire(ctx, name, true, options)
-	if err != nil {
-		return err
-	}
-	defer func() {
-		// Any other failure to release leaves the work sound, and is mended in the background.
-		if lost := lease.Release(ctx); errors.Is(lost, ErrLeaseLost) {
-			err = withLoss(err, lost)
+	return []string{t.name}
+}
+
+func (c *Client) lock(ctx context.Context, t target, s lockSettings) (*Lease, error) {
+	if s.maxWait == nil || *s.maxWait > 0 {
+		for _, name := range t.all() {
+			// Even a second shared lease could wait for ever, behind a writer that waits for the first.
+			if c.leaseIn(ctx, name) != nil {
+				return nil, fault.New(fault.InvalidRequest, "this context already holds %q, so the call could wait for itself: use WithLock, which is re-entrant, or take all the names in one call", name)
+			}
 		}
-	}()
-	return lease.run(ctx, work)
-}
-
-// LockState is what anyone may know about a lock.
-type LockState struct {
-	Holders []Holder
-	Waiters int64
-}
-
-// Inspect says who holds a lock, and how many wait for it.
-func (c *Client) Inspect(ctx context.Context, name string) (LockState, error) {
-	if err := text.Required("name", name); err != nil {
-		return LockState{}, err
 	}
-	reply, err := c.call(ctx, &pb.Call{Request: &pb.Call_Inspect{Inspect: &pb.InspectRequest{Name: name}}}, idempotent)
-	state := reply.GetInspect()
-	return LockState{Holders: wire.ToHolders(state.GetHolders()), Waiters: state.GetWaiters()}, err
+	return c.acquire(ctx, t, s)
+}
+
+func (c *Client) with(ctx context.Context, t target, s lockSettings, work func(context.Context, *Lease) error) error {
+	names := t.all()
+	var outer *Lease
+	if len(names) > 0 {
+		outer = c.leaseIn(ctx, names[0])
+	}
+	if outer == nil || slices.ContainsFunc(names, func(name string) bool { return !outer.has(name) }) {
+		lease, err := c.lock(ctx, t, s)
+		if err != nil {
+			return err
+		}
+		return lease.runAndRelease(ctx, work)
+	}
+	if s.room() < outer.room {
+		return fault.New(fault.InvalidRequest, "this context holds %q together with others, and can't ask for a stricter mode inside: take the stricter one first", names[0])
+	}
+	return outer.run(ctx, work)
 }

@@ -6,13 +6,13 @@ import (
 
 	pb "github.com/sluice/sluice/api/sluice/v1"
 	"github.com/sluice/sluice/internal/batch"
+	"github.com/sluice/sluice/internal/wire"
 	"github.com/sluice/sluice/pkg/fault"
 )
 
 const (
 	maxUnsent = 1 << 16
-	// maxCalls of the largest valid calls still fit in wire.MaxRequestBytes.
-	maxCalls = 256
+	maxCalls  = 256
 )
 
 var errSessionOver = errors.New("the session is over")
@@ -26,16 +26,17 @@ type answer struct {
 
 // session is one stream. Calls leave in batches, and are answered in any order.
 type session struct {
-	stream pb.Sluice_SessionClient
-	unsent *batch.Queue[*pb.Call]
+	stream   pb.Sluice_SessionClient
+	listener listener
+	unsent   *batch.Queue[*pb.Call]
 
 	mu      sync.Mutex
 	lastID  uint64
 	waiting map[uint64]func(answer) // nil once it is over
 }
 
-func newSession(stream pb.Sluice_SessionClient) *session {
-	return &session{stream: stream, unsent: batch.NewQueue[*pb.Call](maxUnsent), waiting: map[uint64]func(answer){}}
+func newSession(stream pb.Sluice_SessionClient, listener listener) *session {
+	return &session{stream: stream, listener: listener, unsent: batch.NewQueue[*pb.Call](maxUnsent), waiting: map[uint64]func(answer){}}
 }
 
 // start takes the call over and sends it. Unless it fails, hear gets exactly one
@@ -85,11 +86,20 @@ func (s *session) send() {
 	for {
 		calls := s.unsent.Take(buffer)
 		// A failure ends the stream, which receive finds out.
-		if len(calls) == 0 || s.stream.Send(&pb.SessionRequest{Calls: calls}) != nil {
+		if len(calls) == 0 || s.sendInParts(calls) != nil {
 			return
 		}
 		clear(calls)
 	}
+}
+
+// sendInParts keeps each message within the sidecar's limit. Any one valid call is.
+func (s *session) sendInParts(calls []*pb.Call) error {
+	request := &pb.SessionRequest{Calls: calls}
+	if half := len(calls) / 2; half > 0 && request.SizeVT() > wire.MaxRequestBytes {
+		return errors.Join(s.sendInParts(calls[:half]), s.sendInParts(calls[half:]))
+	}
+	return s.stream.Send(request)
 }
 
 func (s *session) receive() (saidGoodbye bool) {
@@ -102,14 +112,16 @@ func (s *session) receive() (saidGoodbye bool) {
 		s.mu.Lock()
 		for _, reply := range response.Replies {
 			hearers = append(hearers, s.waiting[reply.Id])
-			if reply.GetQueued() == nil {
+			if wire.IsAnswer(reply) {
 				delete(s.waiting, reply.Id)
 			}
 		}
 		s.mu.Unlock()
 		for i, hear := range hearers {
-			if hear != nil {
-				hear(answer{reply: response.Replies[i]})
+			if reply := response.Replies[i]; hear != nil {
+				hear(answer{reply: reply})
+			} else if name := reply.GetBroken(); name != "" {
+				s.listener.broken(name)
 			}
 		}
 		clear(hearers)
