@@ -8,8 +8,10 @@ import (
 )
 
 // variableOf returns the environment variable that stands for a flag, if any does.
+// Only the flags in groups are settings. The others are a command's arguments, and
+// SLUICE_TOKEN, which "sidecar lock" sets, must not become the --token of "sidecar break".
 func variableOf(flag *kong.Flag) string {
-	if flag == nil || flag.Name == "help" {
+	if flag == nil || flag.Group == nil {
 		return ""
 	}
 	return "SLUICE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))

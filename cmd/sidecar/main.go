@@ -8,10 +8,13 @@ import (
 	"os"
 	"regexp"
 	"runtime/debug"
+	"strconv"
 
 	"github.com/alecthomas/kong"
 
 	"github.com/sluice/sluice/internal/netaddr"
+	"github.com/sluice/sluice/pkg/fault"
+	"github.com/sluice/sluice/pkg/lock"
 	"github.com/sluice/sluice/pkg/store"
 )
 
@@ -21,18 +24,25 @@ var version string
 const (
 	exitFailure = 1
 	exitUsage   = 2
+	// exitNotNow is EX_TEMPFAIL.
+	exitNotNow = 75
+	exitLost   = 76
 )
 
 type commands struct {
-	Serve   serveCommand   `cmd:"" help:"Serve locks and rate limits. To try it: sidecar serve --redis embedded"`
-	Version versionCommand `cmd:"" help:"Print the version."`
+	Serve    serveCommand    `cmd:"" help:"Serve locks and rate limits. To try it: sidecar serve --redis embedded"`
+	Lock     lockCommand     `cmd:"" help:"Run a command under a lock: sidecar lock NAME -- CMD…"`
+	Locks    locksCommand    `cmd:"" help:"List the locks that are held."`
+	Break    breakCommand    `cmd:"" help:"Take a lock from its holders."`
+	Watchdog watchdogCommand `cmd:"" hidden:""`
+	Version  versionCommand  `cmd:"" help:"Print the version."`
 }
 
 type streams struct {
 	out, err io.Writer
 }
 
-// exitError is an error with an exit code other than exitFailure.
+// exitError sets the exit code. It prints nothing if it has no error inside.
 type exitError struct {
 	error
 	code int
@@ -54,6 +64,8 @@ func run(args []string, std streams) int {
 		kong.ValueFormatter(withVariable),
 		kong.Writers(std.out, std.err),
 		kong.Vars{
+			"ttl":           lock.DefaultTTL.String(),
+			"not_now":       strconv.Itoa(exitNotNow),
 			"grpc_addr":     netaddr.DefaultGRPC,
 			"namespace":     store.DefaultNamespace,
 			"redis_timeout": store.DefaultTimeout.String(),
@@ -65,14 +77,19 @@ func run(args []string, std streams) int {
 		_, _ = fmt.Fprintf(std.err, "sidecar: %s\nSee \"sidecar --help\", or try: sidecar serve --redis embedded\n", anyURL.ReplaceAllString(err.Error(), "$1…"))
 		return exitUsage
 	}
-	if err := command.Run(std); err != nil {
-		_, _ = fmt.Fprintf(std.err, "sidecar: %v\n", err)
-		if exit, ok := errors.AsType[exitError](err); ok {
-			return exit.code
-		}
-		return exitFailure
+	err = command.Run(std)
+	code := exitFailure
+	if exit, ok := errors.AsType[exitError](err); ok {
+		code, err = exit.code, exit.error
+	} else if err == nil {
+		code = 0
+	} else if errors.Is(err, fault.InvalidRequest) {
+		code = exitUsage
 	}
-	return 0
+	if err != nil {
+		_, _ = fmt.Fprintf(std.err, "sidecar: %v\n", err)
+	}
+	return code
 }
 
 type versionCommand struct{}

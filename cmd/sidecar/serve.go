@@ -15,6 +15,7 @@ import (
 
 	"github.com/sluice/sluice/internal/duration"
 	"github.com/sluice/sluice/internal/sidecar"
+	"github.com/sluice/sluice/pkg/lock"
 	"github.com/sluice/sluice/pkg/store"
 )
 
@@ -35,6 +36,7 @@ type serveCommand struct {
 	LockReplicas  replicas `group:"Locks" default:"all" help:"Replicas that must confirm a grant: all, or a number."`
 	RestartGrace  span     `group:"Locks" default:"${restart_grace}" help:"A Redis server younger than this grants no lock. Ignored for embedded."`
 	AllowEviction bool     `group:"Locks" help:"Grant locks even on a Redis that may evict them."`
+	Redlock       []string `group:"Locks" placeholder:"URL" help:"Give 3 or more independent servers, to hold the locks by majority. Exclusive locks only, and waiters are served in no order."`
 
 	LogLevel  slog.Level `group:"Logs" default:"info" help:"debug, info, warn or error."`
 	LogFormat string     `group:"Logs" default:"text" enum:"text,json" help:"text or json."`
@@ -47,6 +49,11 @@ func (c *serveCommand) Validate() error {
 		return errors.New("--redis-timeout: give a positive duration, such as 500ms")
 	case c.Namespace == "":
 		return errors.New("--namespace is empty: name one, or leave the setting out")
+	case len(c.Redlock) > 0 && len(c.Redlock) < lock.MinRedlockServers:
+		return fmt.Errorf("--redlock: give it once for each of %d or more servers", lock.MinRedlockServers)
+	}
+	if err := store.CheckIndependent(c.Redlock); err != nil {
+		return fmt.Errorf("--redlock: %w", err)
 	}
 	return nil
 }
@@ -58,23 +65,7 @@ func (c *serveCommand) Run(std streams) error {
 	stopping, stopWatching := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stopWatching()
 
-	running, err := sidecar.Start(sidecar.Config{
-		Addrs:     sidecar.Addrs{HTTP: c.HTTPAddr, GRPC: c.GRPCAddr, Ops: c.OpsAddr},
-		TokenFile: c.TokenFile,
-		Store: store.Options{
-			URL:           c.Redis,
-			PasswordFile:  c.RedisPasswordFile,
-			CAFile:        c.RedisCAFile,
-			CertFile:      c.RedisCertFile,
-			KeyFile:       c.RedisKeyFile,
-			Namespace:     c.Namespace,
-			Timeout:       time.Duration(c.RedisTimeout),
-			Replicas:      c.LockReplicas.count,
-			RestartGrace:  new(time.Duration(c.RestartGrace)),
-			AllowEviction: c.AllowEviction,
-			Logger:        logger,
-		},
-	})
+	running, err := sidecar.Start(c.config(logger))
 	if err != nil {
 		return exitError{err, exitUsage}
 	}
@@ -92,6 +83,32 @@ func (c *serveCommand) Run(std streams) error {
 	running.Stop()
 	logger.Info("stopped")
 	return err
+}
+
+func (c *serveCommand) config(logger *slog.Logger) sidecar.Config {
+	config := sidecar.Config{
+		Addrs:     sidecar.Addrs{HTTP: c.HTTPAddr, GRPC: c.GRPCAddr, Ops: c.OpsAddr},
+		TokenFile: c.TokenFile,
+		Store: store.Options{
+			URL:           c.Redis,
+			PasswordFile:  c.RedisPasswordFile,
+			CAFile:        c.RedisCAFile,
+			CertFile:      c.RedisCertFile,
+			KeyFile:       c.RedisKeyFile,
+			Namespace:     c.Namespace,
+			Timeout:       time.Duration(c.RedisTimeout),
+			Replicas:      c.LockReplicas.count,
+			RestartGrace:  new(time.Duration(c.RestartGrace)),
+			AllowEviction: c.AllowEviction,
+			Logger:        logger,
+		},
+	}
+	for _, address := range c.Redlock {
+		options := config.Store
+		options.URL = address
+		config.LockStores = append(config.LockStores, options)
+	}
+	return config
 }
 
 func (c *serveCommand) logger(std streams) *slog.Logger {

@@ -1,0 +1,110 @@
+package supervise
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"runtime"
+	"syscall"
+	"time"
+)
+
+// foregroundPoll is how often a command that waits for the terminal is looked
+// after. A shell's "fg" sends no signal to a job that is running.
+const foregroundPoll = 100 * time.Millisecond
+
+var forwarded = []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGWINCH}
+
+// Run runs cmd on this process's standard streams, passes signals on, and returns
+// its exit code as a shell would. When cmd exits or ctx ends, the whole process
+// group gets SIGTERM, and after the grace SIGKILL.
+func (w *Watchdog) Run(ctx context.Context, cmd *exec.Cmd, grace time.Duration) (code int, err error) {
+	signals := make(chan os.Signal, 16)
+	for _, s := range append(forwarded, syscall.SIGTSTP) {
+		// What nohup made us ignore, the command must ignore too.
+		if !signal.Ignored(s) {
+			signal.Notify(signals, s)
+		}
+	}
+	// The parent-death signal comes when the thread that forked ends.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	// As its group's leader, a command such as "timeout" stays in it.
+	cmd.SysProcAttr = ownGroup()
+	if err := cmd.Start(); err != nil {
+		return 0, err
+	}
+	g := group(cmd.Process.Pid)
+	w.send(int(g), nil)
+	tty := openTerminal()
+	defer func() {
+		g.stop(grace)
+		w.send(-1, nil)
+		tty.takeBack(g)
+	}()
+
+	changes := watchChild(cmd.Process.Pid)
+	var wantsTerminal <-chan time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return 0, nil
+		case s := <-signals:
+			if s == syscall.SIGTSTP {
+				refuseToSuspend(g)
+			} else {
+				g.signal(s.(syscall.Signal))
+				// A command that is stopped would never see it.
+				if wantsTerminal != nil {
+					g.signal(syscall.SIGCONT)
+				}
+			}
+		case <-wantsTerminal:
+			if wantsTerminal = nil; !tty.lend(g) {
+				wantsTerminal = time.After(foregroundPoll)
+			}
+		case status := <-changes:
+			switch {
+			case status.Exited():
+				return status.ExitStatus(), nil
+			case status.Signaled():
+				return 128 + int(status.Signal()), nil
+			case status.StopSignal() == syscall.SIGTSTP:
+				refuseToSuspend(g)
+			case status.StopSignal() == syscall.SIGTTIN || status.StopSignal() == syscall.SIGTTOU:
+				wantsTerminal = time.After(0)
+			}
+		}
+	}
+}
+
+// refuseToSuspend answers Ctrl-Z: a suspended job would lose its lock half way through.
+func refuseToSuspend(g group) {
+	fmt.Fprintln(os.Stderr, "sidecar: a command can't be suspended while it holds a lock")
+	g.signal(syscall.SIGCONT)
+}
+
+// watchChild reports the process's stops, and then its end. os.Process.Wait doesn't see stops.
+func watchChild(pid int) <-chan syscall.WaitStatus {
+	changes := make(chan syscall.WaitStatus, 1)
+	go func() {
+		for {
+			var status syscall.WaitStatus
+			_, err := syscall.Wait4(pid, &status, syscall.WUNTRACED, nil)
+			if errors.Is(err, syscall.EINTR) {
+				continue
+			}
+			if err != nil {
+				return
+			}
+			if changes <- status; status.Exited() || status.Signaled() {
+				return
+			}
+		}
+	}()
+	return changes
+}
