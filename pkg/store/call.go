@@ -35,6 +35,9 @@ type Call struct {
 	Item []byte
 	// Idempotent lets the call be sent again after a lost reply.
 	Idempotent bool
+	// Replay runs the call again on the next primary, if this one is replaced soon
+	// after: it may have been the only one to know. Nobody hears that reply.
+	Replay bool
 
 	// slot routes a call that has no Key.
 	slot     int

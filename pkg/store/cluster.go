@@ -56,7 +56,7 @@ func (s *scout) askServers(ctx context.Context) (view, *fault.Error) {
 
 // describe finds out whether a server stands alone or belongs to a Cluster.
 func (s *scout) describe(ctx context.Context, link *link, addr string) (view, error) {
-	info, err := link.Info(ctx, "server", "cluster").Result()
+	info, err := link.Info(ctx, "server", "cluster", "replication").Result()
 	switch {
 	case err != nil:
 		return view{}, err
@@ -69,6 +69,9 @@ func (s *scout) describe(ctx context.Context, link *link, addr string) (view, er
 	case len(s.target.seeds) > 1 || len(s.peers) > 0:
 		// Sidecars that each picked a server would each grant the same lock.
 		return view{}, fault.New(fault.Misconfigured, "Redis at %s is not part of a Cluster, but --redis stands for several servers: name one server, or add ?master_name= for Sentinels", addr)
+	case infoField(info, "role") == "slave":
+		// It may pass: a managed service moves its name to the new primary.
+		return view{}, fault.New(fault.Unavailable, "Redis at %s is a replica: name its primary, or its Sentinels, in --redis", addr)
 	}
 	return view{kind: "single", shards: []shard{{addr: addr}}}, nil
 }
@@ -84,7 +87,7 @@ func describeCluster(ctx context.Context, link *link, addr string) (view, error)
 		return view{}, fault.New(fault.Unavailable, "Redis at %s says that its Cluster is down or not formed yet: try again", addr)
 	}
 	found := view{kind: "cluster"}
-	replicas := countReplicas(nodes.Val())
+	replicas := replicasByPrimary(nodes.Val(), addr)
 	byID := map[string]int{}
 	for _, r := range ranges.Val() {
 		primary := r.Nodes[0]
@@ -101,17 +104,21 @@ func describeCluster(ctx context.Context, link *link, addr string) (view, error)
 	return found, nil
 }
 
-// countReplicas reads CLUSTER NODES, by primary's id. A replica that is only
-// suspected ("fail?") still counts: it could be the one that gets promoted.
-func countReplicas(nodes string) map[string]int {
-	counts := map[string]int{}
+// replicasByPrimary reads CLUSTER NODES. A replica that is only suspected ("fail?")
+// still counts: it could be the one that gets promoted.
+func replicasByPrimary(nodes, from string) map[string]replicas {
+	byID := map[string]replicas{}
 	for line := range strings.Lines(nodes) {
-		if fields := strings.Fields(line); len(fields) > 3 {
-			flags := strings.Split(fields[2], ",")
-			if slices.Contains(flags, "slave") && !slices.Contains(flags, "fail") {
-				counts[fields[3]]++
-			}
+		fields := strings.Fields(line)
+		if len(fields) < 4 {
+			continue
+		}
+		if flags, primary := strings.Split(fields[2], ","), fields[3]; slices.Contains(flags, "slave") {
+			addr, _, _ := strings.Cut(fields[1], "@")
+			known := byID[primary]
+			known.add(announced(addr, from), slices.Contains(flags, "fail"))
+			byID[primary] = known
 		}
 	}
-	return counts
+	return byID
 }

@@ -33,9 +33,11 @@ type lane struct {
 	link     *link
 	server   serverFacts
 	pipeline pipeline
+	replays  replayLog
 }
 
 func (l *lane) run() {
+	defer l.replays.replay(l.store)
 	defer l.disconnect()
 	buffer := make([]*Call, maxBatch)
 	for {
@@ -64,7 +66,11 @@ func (l *lane) send(calls []*Call) (again []*Call) {
 	}
 	// Earlier deadlines are kept by openCalls, without harm to the connection.
 	last := slices.MaxFunc(calls, func(a, b *Call) int { return a.deadline.Compare(b.deadline) })
-	ctx, cancel := context.WithDeadline(context.Background(), last.deadline)
+	deadline := last.deadline
+	if l.confirms {
+		deadline = deadline.Add(waitOverrun)
+	}
+	ctx, cancel := context.WithDeadline(context.Background(), deadline)
 	defer cancel()
 
 	if err := l.prepare(ctx); err != nil {
@@ -162,6 +168,9 @@ func (l *lane) deliver(r *run, unconfirmed error) (again []*Call) {
 	if err == nil {
 		part := len(reply) / len(r.calls)
 		for i, c := range r.calls {
+			if c.Replay {
+				l.replays.add(c)
+			}
 			l.store.open.answer(c, Reply{Data: Packed(reply[i*part : (i+1)*part]), Unconfirmed: unconfirmed})
 		}
 		return nil
@@ -200,6 +209,10 @@ func (l *lane) turnedAway(c *Call, err error) {
 	addr, asking, redirected := redirection(err, l.node.addr)
 	switch {
 	case !redirected:
+		// An ACL can stop a script half way.
+		if !isPassing(err) {
+			c.inDoubt.Store(true)
+		}
 		l.store.putOff(c, explainOnKey(l.node.addr, c.Key, err))
 	case c.redirects == maxRedirects:
 		c.redirects = 0

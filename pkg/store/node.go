@@ -17,12 +17,11 @@ const (
 
 // node is one primary.
 type node struct {
-	addr  string
-	lanes [laneCount]*lane
-	// listedReplicas counts those that the topology has not given up.
-	listedReplicas atomic.Int32
-	retired        atomic.Bool
-	unreachable    atomic.Bool
+	addr        string
+	lanes       [laneCount]*lane
+	replicas    atomic.Pointer[replicas]
+	retired     atomic.Bool
+	unreachable atomic.Bool
 }
 
 // nodeAt returns the node with this address, starting its lanes if it is new.
@@ -33,6 +32,7 @@ func (s *Store) nodeAt(addr string) *node {
 		return n
 	}
 	n := &node{addr: addr}
+	n.replicas.Store(&replicas{})
 	for i := range n.lanes {
 		n.lanes[i] = &lane{store: s, node: n, queue: batch.NewQueue[*Call](maxQueued)}
 	}

@@ -91,10 +91,8 @@ func weigh(opinions []opinion) view {
 			downVotes[replica] = votes
 		}
 	}
-	for _, votes := range downVotes {
-		if votes < majority {
-			found.shards[0].replicas++
-		}
+	for replica, votes := range downVotes {
+		found.shards[0].replicas.add(replica, votes >= majority)
 	}
 	return found
 }

@@ -1,6 +1,9 @@
 package store
 
-import "testing"
+import (
+	"slices"
+	"testing"
+)
 
 func TestWeighingSentinels(t *testing.T) {
 	of := func(primary string, epoch int, replicaIsDown bool) opinion {
@@ -17,9 +20,20 @@ func TestWeighingSentinels(t *testing.T) {
 		"nor one that follows an old primary":   {[]opinion{of("a", 0, true), of("b", 1, true)}, "b", 1},
 		"the latest failover wins in any order": {[]opinion{of("b", 1, false), of("a", 0, false)}, "b", 1},
 	} {
-		if got := weigh(c.opinions).shards[0]; got.addr != c.primary || got.replicas != c.replicas {
+		if got := weigh(c.opinions).shards[0]; got.addr != c.primary || got.replicas.live != c.replicas {
 			t.Errorf("%s: got %+v", name, got)
 		}
+	}
+}
+
+func TestASuspectedReplicaStillCounts(t *testing.T) {
+	got := replicasByPrimary(`p 10.0.0.1:7000@17000 myself,master - 0 0 1 connected 0-16383
+a 10.0.0.2:7000@17000 slave p 0 0 1 connected
+b 10.0.0.3:7000@17000,host slave,fail? p 0 0 1 disconnected
+c 10.0.0.4:7000@17000,host slave,fail p 0 0 1 disconnected
+`, "10.0.0.1:7000")["p"]
+	if got.live != 2 || !slices.Equal(got.failed, []string{"10.0.0.4:7000"}) {
+		t.Errorf("got %+v", got)
 	}
 }
 

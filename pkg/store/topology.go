@@ -30,7 +30,22 @@ type view struct {
 type shard struct {
 	addr     string
 	slots    [][2]int // first and last of each range; none outside a Cluster
-	replicas int
+	replicas replicas
+}
+
+// replicas is what the topology says of a shard's.
+type replicas struct {
+	live int
+	// failed has the addresses of those that it has given up.
+	failed []string
+}
+
+func (r *replicas) add(addr string, failed bool) {
+	if failed {
+		r.failed = append(r.failed, addr)
+	} else {
+		r.live++
+	}
 }
 
 // layout is a view made ready for routing. It never changes.
@@ -110,7 +125,7 @@ func (s *Store) adopt(found view, recovered bool) {
 	next := &layout{}
 	for _, shard := range found.shards {
 		n := s.nodeAt(shard.addr)
-		n.listedReplicas.Store(int32(shard.replicas))
+		n.replicas.Store(&shard.replicas)
 		next.primaries = append(next.primaries, n)
 		for _, slots := range shard.slots {
 			if next.bySlot == nil {

@@ -125,6 +125,11 @@ func TestCallsFollowAnOrderlyFailover(t *testing.T) {
 	}
 }
 
+func TestAReplicaIsNamedAsOne(t *testing.T) {
+	replica := redistest.Start(t, redisrig.StartSingle, redisrig.Options{Replicas: 1}).Servers[1]
+	storetest.WantFault(t, newCounter(t, store.Options{URL: "redis://" + replica.Addr}).try(store.Rate, "k").Err, fault.Unavailable, "is a replica")
+}
+
 func TestAWrongKindOfServerIsNamed(t *testing.T) {
 	single, sentinel := redistest.Shared(t, "single").Rig.Servers[0].Addr, redistest.Shared(t, "sentinel").Rig.Sentinels[0].Addr
 	for url, mention := range map[string]string{

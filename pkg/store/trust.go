@@ -2,6 +2,8 @@ package store
 
 import (
 	"context"
+	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -11,8 +13,12 @@ import (
 	"github.com/sluice/sluice/pkg/fault"
 )
 
-// surveyLife is how long a change to the eviction policy can go unnoticed.
-const surveyLife = time.Second
+const (
+	// surveyLife is how long a change to the eviction policy can go unnoticed.
+	surveyLife = time.Second
+	// waitOverrun is how late an idle Redis may notice that a WAIT has timed out.
+	waitOverrun = 120 * time.Millisecond
+)
 
 // serverFacts is what INFO said over the lane's current link. A field that a
 // managed service leaves out counts as no cause for alarm.
@@ -20,7 +26,7 @@ type serverFacts struct {
 	surveyed       time.Time
 	started        time.Time // no earlier than the real start
 	evictionPolicy string    // empty if it evicts nothing
-	onlineReplicas int
+	onlineReplicas []string
 }
 
 func (l *lane) survey(ctx context.Context) error {
@@ -40,7 +46,7 @@ func (l *lane) survey(ctx context.Context) error {
 	if policy := infoField(info, "maxmemory_policy"); policy != "noeviction" && infoField(info, "maxmemory") != "0" {
 		l.server.evictionPolicy = policy
 	}
-	l.server.onlineReplicas = countOnline(info)
+	l.server.onlineReplicas = onlineReplicas(info)
 	l.server.surveyed = now
 	return nil
 }
@@ -51,7 +57,17 @@ func infoField(info, name string) string {
 	return value
 }
 
-func countOnline(info string) int { return strings.Count(info, ",state=online,") }
+// onlineReplicas reads lines such as "slave0:ip=10.0.0.6,port=6379,state=online,offset=14".
+func onlineReplicas(info string) (addrs []string) {
+	for line := range strings.Lines(info) {
+		if start, _, online := strings.Cut(line, ",state=online,"); online {
+			_, start, _ = strings.Cut(start, "ip=")
+			host, port, _ := strings.Cut(start, ",port=")
+			addrs = append(addrs, net.JoinHostPort(host, port))
+		}
+	}
+	return addrs
+}
 
 // grantRefusal says why the server may have lost a lock that is still held, or may lose one.
 func (l *lane) grantRefusal() *fault.Error {
@@ -72,7 +88,14 @@ func (l *lane) requiredReplicas() int {
 	if fixed := l.store.options.Replicas; fixed != nil {
 		return *fixed
 	}
-	return max(l.server.onlineReplicas, int(l.node.listedReplicas.Load()))
+	listed, online := l.node.replicas.Load(), 0
+	for _, addr := range l.server.onlineReplicas {
+		// A primary calls a hung replica online for a minute, but a failed one is not promoted.
+		if !slices.Contains(listed.failed, addr) {
+			online++
+		}
+	}
+	return max(online, listed.live)
 }
 
 // execConfirmed runs the pipeline and waits for the replicas to have its writes.
@@ -101,7 +124,8 @@ func (l *lane) execAndWait(ctx context.Context, pipe redis.Pipeliner, required i
 	if required > 0 {
 		// WAIT gives up first, which keeps the connection and tells the caller why. 0 would mean never.
 		deadline, _ := ctx.Deadline()
-		wait = redis.NewIntCmd(ctx, "wait", required, max(time.Until(deadline).Milliseconds()*2/3, 1))
+		left := time.Until(deadline) - waitOverrun
+		wait = redis.NewIntCmd(ctx, "wait", required, max(left-waitOverrun, left/2, time.Millisecond).Milliseconds())
 		_ = pipe.Process(ctx, wait)
 	}
 	if l.store.options.Replicas == nil {
@@ -121,6 +145,6 @@ func (l *lane) execAndWait(ctx context.Context, pipe redis.Pipeliner, required i
 	if err := info.Err(); err != nil {
 		return 0, explain(l.node.addr, err), nil
 	}
-	l.server.onlineReplicas = countOnline(info.Val())
+	l.server.onlineReplicas = onlineReplicas(info.Val())
 	return int(wait.Val()), nil, nil
 }

@@ -73,6 +73,22 @@ func TestAReplicaThatOnlyTheTopologyListsMustConfirm(t *testing.T) {
 	}
 }
 
+// The primary goes on calling it online for longer than this test waits.
+func TestAHungReplicaIsNotAwaitedOnceTheTopologyGivesItUp(t *testing.T) {
+	for name, start := range replicated {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			rig := redistest.Start(t, start, redisrig.Options{Replicas: 1})
+			c := newCounter(t, store.Options{URL: rig.URL, Timeout: 300 * time.Millisecond})
+			must(rig.ReplicasOf(must(rig.PrimaryFor(c.LockKey("k")))))[0].Freeze()
+			redistest.Eventually(t, "grants to resume", func() bool {
+				r := c.try(store.Grant, "k")
+				return r.Err == nil && r.Unconfirmed == nil
+			})
+		})
+	}
+}
+
 func TestAYoungServerGrantsNothing(t *testing.T) {
 	rig := redistest.Start(t, redisrig.StartSingle, redisrig.Options{})
 	young := newCounter(t, store.Options{URL: rig.URL, RestartGrace: new(time.Hour)})
