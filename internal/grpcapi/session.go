@@ -179,6 +179,9 @@ func (ss *session) startAcquire(id uint64, r *pb.AcquireRequest) {
 	request.OnQueued = func(place lock.Place) {
 		ss.answer(id, &pb.Reply{Response: &pb.Reply_Queued{Queued: &pb.Queued{Name: place.Name, Ticket: place.Ticket}}}, nil)
 	}
+	request.OnDelayed = func(reason error) {
+		ss.answer(id, &pb.Reply{Response: &pb.Reply_Delayed{Delayed: wire.FromError(reason)}}, nil)
+	}
 	go func() {
 		grant, err := ss.service.locker.Acquire(ctx, request)
 		ss.endWait(id)

@@ -33,7 +33,7 @@ var grpcCodes = map[fault.Code]codes.Code{
 // IsAnswer tells the one reply that ends a call from those that only bring news.
 func IsAnswer(reply *pb.Reply) bool {
 	switch reply.Response.(type) {
-	case *pb.Reply_Queued, *pb.Reply_Broken:
+	case *pb.Reply_Queued, *pb.Reply_Delayed, *pb.Reply_Broken:
 		return false
 	}
 	return true

@@ -13,6 +13,7 @@ import (
 	pb "github.com/sluice/sluice/api/sluice/v1"
 	"github.com/sluice/sluice/internal/duration"
 	"github.com/sluice/sluice/internal/text"
+	"github.com/sluice/sluice/internal/wire"
 )
 
 const (
@@ -38,6 +39,8 @@ type acquisition struct {
 
 	mu    sync.Mutex
 	place *pb.Queued
+	// delay is why the sidecar could not queue the caller.
+	delay *pb.Error
 	left  bool
 }
 
@@ -91,7 +94,7 @@ func (a *acquisition) ask(ctx context.Context) (*Lease, error) {
 	select {
 	case got = <-a.answers:
 	case <-ctx.Done():
-		err = fmt.Errorf("waiting for lock %q: %w", strings.Join(a.all(), ", "), ctx.Err())
+		err = a.explain(ctx.Err())
 	case <-a.timeout:
 		err = c.timedOut()
 	}
@@ -114,6 +117,16 @@ func (a *acquisition) ask(ctx context.Context) (*Lease, error) {
 		return nil, nil
 	}
 	return nil, err
+}
+
+// explain keeps an outage from looking like a busy lock.
+func (a *acquisition) explain(ended error) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.delay != nil {
+		ended = fmt.Errorf("%w: %w", ended, wire.ToError(a.delay))
+	}
+	return fmt.Errorf("waiting for lock %q: %w", strings.Join(a.all(), ", "), ended)
 }
 
 func (a *acquisition) nextRequest() *pb.AcquireRequest {
@@ -148,7 +161,9 @@ func (a *acquisition) hear(request *pb.AcquireRequest, got answer) {
 	defer a.mu.Unlock()
 	switch {
 	case got.reply.GetQueued() != nil:
-		a.place = got.reply.GetQueued()
+		a.place, a.delay = got.reply.GetQueued(), nil
+	case got.reply.GetDelayed() != nil:
+		a.delay = got.reply.GetDelayed()
 	case a.left:
 		a.undo(request, got)
 	default:

@@ -40,7 +40,7 @@ func newSession(stream pb.Sluice_SessionClient, listener listener) *session {
 }
 
 // start takes the call over and sends it. Unless it fails, hear gets exactly one
-// answer, after any Queued replies. hear must not block.
+// answer, after any news. hear must not block.
 func (s *session) start(call *pb.Call, hear func(answer)) (id uint64, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

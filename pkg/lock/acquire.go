@@ -13,7 +13,7 @@ var errWaitOver = errors.New("the wait is over")
 
 // Acquire takes a lock, waiting its turn for up to r.Wait. It fails with
 // fault.LockHeld if the turn doesn't come. After any error, the caller holds
-// nothing and has no place in a queue.
+// nothing, and has no place in a queue unless it can resume after a drain.
 func (l *Locker) Acquire(ctx context.Context, r Request) (Grant, error) {
 	began := time.Now()
 	held, v, err := l.acquire(ctx, r, began)
@@ -26,9 +26,10 @@ func (l *Locker) Acquire(ctx context.Context, r Request) (Grant, error) {
 // acquisition is one call of Acquire.
 type acquisition struct {
 	terms
-	locker   *Locker
-	giveUpAt time.Time
-	onQueued func(Place)
+	locker    *Locker
+	giveUpAt  time.Time
+	onQueued  func(Place)
+	onDelayed func(error)
 
 	// claims has the names that are held so far. The next one is being pursued.
 	claims []claim
@@ -36,6 +37,7 @@ type acquisition struct {
 	// inRedis means that Redis has this id as a holder or a waiter of the next name.
 	inRedis bool
 	inDoubt bool
+	delayed bool
 	// resumed means that an earlier ask went unanswered, and may hold any of the names.
 	resumed bool
 }
@@ -49,11 +51,15 @@ func (l *Locker) acquire(ctx context.Context, r Request, began time.Time) (lease
 		return lease{}, validity{}, err
 	}
 	resumed := r.Resume != nil && r.Resume.Ask > 1
-	a := &acquisition{terms: t, locker: l, giveUpAt: began.Add(r.Wait), onQueued: r.OnQueued, inDoubt: resumed, resumed: resumed}
+	a := &acquisition{terms: t, locker: l, giveUpAt: began.Add(r.Wait), onQueued: r.OnQueued, onDelayed: r.OnDelayed, inDoubt: resumed, resumed: resumed}
 	if len(a.names) == 1 {
 		err = a.pursue(ctx, a.ttl)
 	} else {
 		err = a.pursueAll(ctx)
+	}
+	if errors.Is(err, errDraining) && r.Resume != nil && len(a.claims) == 0 && a.last.isQueued() {
+		// The caller will ask the next sidecar. If it doesn't, its place lapses.
+		return lease{}, validity{}, err
 	}
 	if err != nil {
 		return lease{}, validity{}, a.giveUp(err)

@@ -33,7 +33,7 @@ type ballot struct {
 	voters []voter
 	votes  []result
 	// byOutcome counts the votes so far, and closed is nil with one server.
-	byOutcome [queueFull + 1]atomic.Int32
+	byOutcome [split]atomic.Int32
 	closed    chan struct{}
 }
 

@@ -107,6 +107,30 @@ func TestAnUnconfirmedGrantIsRolledBackButNotARenewal(t *testing.T) {
 	patient.wantRelease(held, true)
 }
 
+func TestAReleaseThatOnlyTheOldPrimarySawIsReplayed(t *testing.T) {
+	rig := redistest.Start(t, redisrig.StartSentinel, redisrig.Options{Replicas: 1})
+	s := newSite(t, store.Options{URL: rig.URL})
+	grant := s.take("n")
+	primary := must(rig.Primaries())[0]
+	must(rig.ReplicasOf(primary))[0].Client.ConfigSet(t.Context(), "masterauth", "wrong")
+	primary.Client.ClientKillByFilter(t.Context(), "type", "replica")
+	s.wantRelease(grant, true)
+	primary.Kill()
+	redistest.Eventually(t, "the lock to be free on the new primary", func() bool {
+		state, err := s.Inspect(t.Context(), "n")
+		return err == nil && len(state.Holders) == 0
+	})
+}
+
+func TestAScriptThatFailsHalfWayLeavesNoLock(t *testing.T) {
+	rig := redistest.Start(t, redisrig.StartSingle, redisrig.Options{})
+	s := newSite(t, store.Options{URL: rig.URL})
+	rig.Servers[0].Client.Do(t.Context(), "acl", "setuser", "default", "-pexpire")
+	_, err := s.try("n")
+	storetest.WantFault(t, err, fault.Misconfigured)
+	s.awaitState("n", 0, 0)
+}
+
 func TestAskingAgainThroughAnotherSidecar(t *testing.T) {
 	redistest.Each(t, func(t *testing.T, env redistest.Env) {
 		sites := newSites(t, 2, store.Options{URL: env.URL})

@@ -14,7 +14,10 @@ import (
 	"github.com/sluice/sluice/pkg/store"
 )
 
-func TestMain(m *testing.M) { redistest.Main(m) }
+func TestMain(m *testing.M) {
+	storetest.SeedProperties(20)
+	redistest.Main(m)
+}
 
 // long is a TTL or a wait that no test outlasts.
 const long = time.Hour
@@ -123,13 +126,15 @@ type pending struct {
 	t      *testing.T
 	cancel context.CancelFunc
 	places chan lock.Place
+	delays chan error
 	done   chan outcome
 }
 
 func (s site) start(r lock.Request) pending {
 	ctx, cancel := context.WithCancel(s.t.Context())
-	p := pending{s.t, cancel, make(chan lock.Place, 16), make(chan outcome, 1)}
+	p := pending{s.t, cancel, make(chan lock.Place, 16), make(chan error, 16), make(chan outcome, 1)}
 	r.OnQueued = func(place lock.Place) { p.places <- place }
+	r.OnDelayed = func(reason error) { p.delays <- reason }
 	var running sync.WaitGroup
 	running.Go(func() {
 		grant, err := s.Acquire(ctx, r)

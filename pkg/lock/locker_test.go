@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -141,11 +142,13 @@ func TestBadRequestsChangeNothing(t *testing.T) {
 	s := newSite(t, store.Options{URL: "redis://" + server.Addr})
 	tooLong := strings.Repeat("x", 1025)
 	for mention, requests := range map[string][]lock.Request{
-		"name":   {{}, {Name: tooLong}, {Name: "\xff"}},
-		"ttl":    {{Name: "n", TTL: new(time.Duration(0))}, {Name: "n", TTL: new(lock.MinTTL - 1)}, {Name: "n", TTL: new(lock.MaxTTL + 1)}},
-		"wait":   {{Name: "n", Wait: -1}, {Name: "n", Wait: lock.MaxWait + 1}},
-		"owner":  {{Name: "n", Owner: tooLong}},
-		"resume": {{Name: "n", Resume: &lock.Resume{Ask: 1}}, {Name: "n", Resume: &lock.Resume{ID: make([]byte, 16)}}},
+		"name":    {{}, {Name: tooLong}, {Name: "\xff"}},
+		"ttl":     {{Name: "n", TTL: new(time.Duration(0))}, {Name: "n", TTL: new(lock.MinTTL - 1)}, {Name: "n", TTL: new(lock.MaxTTL + 1)}},
+		"wait":    {{Name: "n", Wait: -1}, {Name: "n", Wait: lock.MaxWait + 1}},
+		"names":   {{Names: []string{}}, {Name: "n", Names: []string{"m"}}, {Names: []string{"m", ""}}, {Names: slices.Repeat([]string{"m"}, 65)}},
+		"permits": {{Name: "n", Permits: new(int64(0))}, {Name: "n", Permits: new(int64(10_001))}, {Name: "n", Permits: new(int64(2)), Shared: true}},
+		"owner":   {{Name: "n", Owner: tooLong}},
+		"resume":  {{Name: "n", Resume: &lock.Resume{Ask: 1}}, {Name: "n", Resume: &lock.Resume{ID: make([]byte, 16)}}},
 	} {
 		for _, r := range requests {
 			_, err := s.Acquire(t.Context(), r)
@@ -185,30 +188,34 @@ func TestForeignDataFailsItsOwnNameOnly(t *testing.T) {
 
 func TestOneHolderAmongManyCallers(t *testing.T) {
 	redistest.Each(t, func(t *testing.T, env redistest.Env) {
-		sites := newSites(t, 3, store.Options{URL: env.URL})
-		var inside atomic.Int32
-		var lastToken atomic.Int64
-		var callers errgroup.Group
-		for i := range 20 {
-			callers.Go(func() error {
-				for range 5 {
-					s := sites[i%len(sites)]
-					grant, err := s.Acquire(t.Context(), lock.Request{Name: "n", TTL: new(long), Wait: long})
-					if err != nil {
-						return err
-					}
-					alone, rose := inside.Add(1) == 1, lastToken.Swap(grant.Token) < grant.Token
-					_, err = s.Extend(t.Context(), grant.Lease, nil)
-					inside.Add(-1)
-					if _, releaseErr := s.Release(grant.Lease); err != nil || releaseErr != nil || !alone || !rose {
-						return fmt.Errorf("alone %t, token rose %t, errors %w", alone, rose, errors.Join(err, releaseErr))
-					}
-				}
-				return nil
-			})
-		}
-		if err := callers.Wait(); err != nil {
-			t.Fatal(err)
-		}
+		contend(t, newSites(t, 3, store.Options{URL: env.URL}), 20)
 	})
+}
+
+// contend has each caller take one lock five times.
+func contend(t *testing.T, sites []site, count int) {
+	var inside atomic.Int32
+	var lastToken atomic.Int64
+	var callers errgroup.Group
+	for i := range count {
+		callers.Go(func() error {
+			for range 5 {
+				s := sites[i%len(sites)]
+				grant, err := s.Acquire(t.Context(), lock.Request{Name: "n", TTL: new(long), Wait: long})
+				if err != nil {
+					return err
+				}
+				alone, rose := inside.Add(1) == 1, lastToken.Swap(grant.Token) < grant.Token
+				_, err = s.Extend(t.Context(), grant.Lease, nil)
+				inside.Add(-1)
+				if _, releaseErr := s.Release(grant.Lease); err != nil || releaseErr != nil || !alone || !rose {
+					return fmt.Errorf("alone %t, token rose %t, errors %w", alone, rose, errors.Join(err, releaseErr))
+				}
+			}
+			return nil
+		})
+	}
+	if err := callers.Wait(); err != nil {
+		t.Fatal(err)
+	}
 }

@@ -51,7 +51,7 @@ func (a *acquisition) try(b bid) {
 	}
 	a.last = a.locker.judge(func(s *server) *store.Call { return s.acquire(b) }, b.ttl, tryLock)
 	a.inDoubt = a.inDoubt || a.last.InDoubt
-	a.inRedis = a.inRedis || anyVote(a.last.votes, yes) || anyVote(a.last.votes, queued)
+	a.inRedis = a.inRedis || anyVote(a.last.votes, yes) || a.last.isQueued()
 	if a.locker.isRedlock() {
 		a.finishVote(b)
 	}
@@ -61,16 +61,24 @@ func (a *acquisition) try(b bid) {
 func (a *acquisition) consider(name string, w *waiter, tries int) (pause time.Duration, err error) {
 	switch failure := a.last.failure; {
 	case failure != nil && a.outlasts(failure):
+		if a.place.Name != name && w != nil {
+			// Tickets are times, so this keeps the order of those who arrive while Redis is away.
+			a.place = Place{name, a.last.from.UnixMicro()}
+		}
+		if !a.delayed && a.onDelayed != nil {
+			a.onDelayed(failure)
+		}
+		a.delayed = true
 		return retryPause, nil
 	case failure != nil:
 		return 0, failure
-	case a.last.outcome == queued:
-		if place := (Place{name, a.last.number}); place != a.place {
-			if a.place = place; a.onQueued != nil {
-				a.onQueued(place)
-			}
+	case a.last.isQueued():
+		a.locker.waiters.line(w, a.last.result)
+		place := Place{name, a.last.number}
+		if (place != a.place || a.delayed) && a.onQueued != nil {
+			a.onQueued(place)
 		}
-		a.locker.waiters.line(w, a.place.Ticket, a.last.span)
+		a.place, a.delayed = place, false
 		return MaxWait, nil
 	case a.last.outcome == superseded:
 		return 0, errSuperseded

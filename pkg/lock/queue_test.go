@@ -2,6 +2,7 @@ package lock_test
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"strconv"
 	"strings"
@@ -160,16 +161,52 @@ func TestAWaiterThatGaveUpDuringAnOutageHoldsNobodyUp(t *testing.T) {
 	last.granted()
 }
 
-func TestAWaiterWaitsThroughAnOutage(t *testing.T) {
-	cutOff, _, proxy := behindProxy(t, store.Options{})
+func TestCallersWhoArriveDuringAnOutageKeepTheirOrder(t *testing.T) {
+	cutOff, direct, proxy := behindProxy(t, store.Options{})
+	grant := direct.take("n")
+	waiters := []pending{cutOff.queue("n")}
 	proxy.Refuse("")
-	waiter := cutOff.start(lock.Request{Name: "n", Wait: long})
-	for range 3 {
-		_, err := cutOff.try("other")
-		storetest.WantFault(t, err, fault.Unavailable)
+	for range 8 {
+		waiter := cutOff.start(lock.Request{Name: "n", TTL: new(long), Wait: long})
+		storetest.WantFault(t, storetest.Receive(t, "the outage to be met", waiter.delays), fault.Unavailable)
+		waiters = append(waiters, waiter)
 	}
 	proxy.Restore()
-	waiter.granted()
+	direct.awaitState("n", 1, 9)
+	for _, next := range waiters {
+		direct.wantRelease(grant, true)
+		grant = next.granted()
+	}
+}
+
+func TestAReturningWaiterDoesNotTakeAFreeLockAheadOfEarlierOnes(t *testing.T) {
+	s := newSite(t, store.Options{URL: redistest.Shared(t, "single").URL, Clock: storetest.NewClock().Now})
+	s.StopPolling()
+	returnWith := func(ticket int64) pending {
+		resume := &lock.Resume{ID: []byte(rand.Text()[:16]), Ask: 2, Place: lock.Place{Name: "n", Ticket: ticket}}
+		return s.start(lock.Request{Name: "n", TTL: new(long), Wait: long, Resume: resume})
+	}
+	later := returnWith(200)
+	s.awaitState("n", 0, 1)
+	earlier := returnWith(100)
+	s.awaitState("n", 0, 2)
+	// Anyone's leaving wakes the head, as the poll would.
+	s.queue("n").cancel()
+	s.wantRelease(earlier.granted(), true)
+	later.granted()
+}
+
+func TestAWaiterThatCanResumeKeepsItsPlaceThroughADrain(t *testing.T) {
+	sites := newSites(t, 2, store.Options{URL: redistest.Shared(t, "single").URL, Clock: storetest.NewClock().Now})
+	grant := sites[1].take("n")
+	request := lock.Request{Name: "n", TTL: new(long), Wait: long, Resume: &lock.Resume{ID: []byte(rand.Text()[:16]), Ask: 1}}
+	first := sites[0].queueAs(request)
+	sites[1].queue("n")
+	sites[0].Close()
+	storetest.WantFault(t, first.failure(), fault.Unavailable)
+	sites[1].wantRelease(grant, true)
+	request.Resume.Ask++
+	sites[1].start(request).granted()
 }
 
 func TestAWaiterThatAFailoverBroughtBackIsDropped(t *testing.T) {

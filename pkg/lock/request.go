@@ -55,8 +55,10 @@ type Request struct {
 
 	// Resume is for a caller that can ask again when it gets no answer.
 	Resume *Resume
-	// OnQueued is told each place that the caller gets. It must not block.
-	OnQueued func(Place)
+	// OnQueued is told each place that the caller gets, and OnDelayed each outage
+	// that it starts to wait through. Neither may block.
+	OnQueued  func(Place)
+	OnDelayed func(error)
 }
 
 // Place is a position in a name's queue.

@@ -77,6 +77,8 @@ func (s *scripts) call(class store.Class, script *store.Script, name string, arg
 		// A second release would report that the lease was already gone, and a
 		// second break could hit the next holder.
 		Idempotent: script != s.releaseScript && script != s.breakScript,
+		// A release is not confirmed, and a failover must not bring the lease back.
+		Replay: script == s.releaseScript,
 	}
 }
 
@@ -154,6 +156,7 @@ const (
 	queued
 	superseded
 	queueFull
+	requeued
 	// split comes from no script: see Locker.count.
 	split
 )
@@ -167,6 +170,8 @@ type result struct {
 	wake    ID
 	holders []fault.Holder
 }
+
+func (r result) isQueued() bool { return r.outcome == queued || r.outcome == requeued }
 
 func read(reply store.Reply) result {
 	r := result{Reply: reply, wake: nobody}

@@ -7,9 +7,13 @@ import (
 	"github.com/sluice/sluice/pkg/store"
 )
 
-// pollEvery bounds the delay after a lost wake-up. Places outlast two failed
-// polls: see PRESENCE in state.lua.
-const pollEvery = 800 * time.Millisecond
+const (
+	// pollEvery bounds the delay after a lost wake-up. Places outlast two failed
+	// polls: see PRESENCE in state.lua.
+	pollEvery = 800 * time.Millisecond
+	// regroupTime lets all who waited through an outage return before one is served.
+	regroupTime = 2 * retryPause
+)
 
 // waiters are the callers that wait at this sidecar.
 type waiters struct {
@@ -34,6 +38,8 @@ type line struct {
 	members map[*waiter]struct{}
 	timer   *time.Timer
 	pollAt  time.Time // zero while a poll is under way
+	// regroupedAt holds the polls back.
+	regroupedAt time.Time
 	// stranger heads the queue in this sidecar's name, but is not waiting here.
 	stranger ID
 }
@@ -50,8 +56,8 @@ func (ws *waiters) enter(id ID, name string) *waiter {
 	return w
 }
 
-// line records that Redis has queued the waiter, and that something there expires after span.
-func (ws *waiters) line(w *waiter, ticket int64, span time.Duration) {
+// line records that Redis has queued the waiter.
+func (ws *waiters) line(w *waiter, r result) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	l := ws.byName[w.name]
@@ -61,8 +67,12 @@ func (ws *waiters) line(w *waiter, ticket int64, span time.Duration) {
 		ws.byName[w.name] = l
 	}
 	l.members[w] = struct{}{}
-	w.line, w.ticket = l, ticket
-	l.pollWithin(span)
+	w.line, w.ticket = l, r.number
+	if r.outcome == requeued && time.Until(l.regroupedAt) < 0 {
+		l.regroupedAt = time.Now().Add(regroupTime)
+		l.pollWithin(regroupTime)
+	}
+	l.pollWithin(r.span)
 }
 
 func (ws *waiters) exit(w *waiter) {
@@ -117,6 +127,12 @@ func (l *line) pollWithin(d time.Duration) {
 
 func (ws *waiters) poll(l *line) {
 	ws.mu.Lock()
+	if left := time.Until(l.regroupedAt); left > 0 {
+		l.pollAt = l.regroupedAt
+		l.timer.Reset(left)
+		ws.mu.Unlock()
+		return
+	}
 	l.pollAt = time.Time{}
 	var earliest *waiter
 	for w := range l.members {
@@ -146,12 +162,11 @@ func (ws *waiters) polled(l *line, earliest *waiter, r result) {
 	case r.Err != nil:
 		next = retryPause
 	case r.outcome == no && stillWaits:
-		// The places lapsed or were lost. Other sidecars' waiters get a whole
-		// period to come back too, before this one looks for the head.
+		// The places lapsed or were lost.
 		for w := range l.members {
 			signal(w.woken)
 		}
-		next = pollEvery
+		next = regroupTime
 	case head != nil && head.name == l.name:
 		signal(head.woken)
 	case r.wake != nobody:

@@ -1570,6 +1570,7 @@ type Reply struct {
 	//	*Reply_List
 	//	*Reply_Break
 	//	*Reply_Broken
+	//	*Reply_Delayed
 	//	*Reply_Error
 	Response      isReply_Response `protobuf_oneof:"response"`
 	unknownFields protoimpl.UnknownFields
@@ -1710,6 +1711,15 @@ func (x *Reply) GetBroken() string {
 	return ""
 }
 
+func (x *Reply) GetDelayed() *Error {
+	if x != nil {
+		if x, ok := x.Response.(*Reply_Delayed); ok {
+			return x.Delayed
+		}
+	}
+	return nil
+}
+
 func (x *Reply) GetError() *Error {
 	if x != nil {
 		if x, ok := x.Response.(*Reply_Error); ok {
@@ -1766,6 +1776,11 @@ type Reply_Broken struct {
 	Broken string `protobuf:"bytes,11,opt,name=broken,proto3,oneof"`
 }
 
+type Reply_Delayed struct {
+	// The acquire is waiting for Redis, because of this. Its answer comes later.
+	Delayed *Error `protobuf:"bytes,12,opt,name=delayed,proto3,oneof"`
+}
+
 type Reply_Error struct {
 	Error *Error `protobuf:"bytes,15,opt,name=error,proto3,oneof"`
 }
@@ -1789,6 +1804,8 @@ func (*Reply_List) isReply_Response() {}
 func (*Reply_Break) isReply_Response() {}
 
 func (*Reply_Broken) isReply_Response() {}
+
+func (*Reply_Delayed) isReply_Response() {}
 
 func (*Reply_Error) isReply_Response() {}
 
@@ -1997,7 +2014,7 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\arequest\"W\n" +
 	"\x0fSessionResponse\x12*\n" +
 	"\areplies\x18\x01 \x03(\v2\x10.sluice.v1.ReplyR\areplies\x12\x18\n" +
-	"\agoodbye\x18\x02 \x01(\bR\agoodbye\"\xb2\x04\n" +
+	"\agoodbye\x18\x02 \x01(\bR\agoodbye\"\xe0\x04\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x120\n" +
 	"\x05check\x18\x02 \x01(\v2\x18.sluice.v1.CheckResponseH\x00R\x05check\x126\n" +
@@ -2010,7 +2027,8 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\x04list\x18\t \x01(\v2\x17.sluice.v1.ListResponseH\x00R\x04list\x120\n" +
 	"\x05break\x18\n" +
 	" \x01(\v2\x18.sluice.v1.BreakResponseH\x00R\x05break\x12\x18\n" +
-	"\x06broken\x18\v \x01(\tH\x00R\x06broken\x12(\n" +
+	"\x06broken\x18\v \x01(\tH\x00R\x06broken\x12,\n" +
+	"\adelayed\x18\f \x01(\v2\x10.sluice.v1.ErrorH\x00R\adelayed\x12(\n" +
 	"\x05error\x18\x0f \x01(\v2\x10.sluice.v1.ErrorH\x00R\x05errorB\n" +
 	"\n" +
 	"\bresponse\"4\n" +
@@ -2103,30 +2121,31 @@ var file_sluice_v1_sluice_proto_depIdxs = []int32{
 	25, // 27: sluice.v1.Reply.abandon:type_name -> sluice.v1.Empty
 	15, // 28: sluice.v1.Reply.list:type_name -> sluice.v1.ListResponse
 	17, // 29: sluice.v1.Reply.break:type_name -> sluice.v1.BreakResponse
-	19, // 30: sluice.v1.Reply.error:type_name -> sluice.v1.Error
-	1,  // 31: sluice.v1.Sluice.Check:input_type -> sluice.v1.CheckRequest
-	3,  // 32: sluice.v1.Sluice.Acquire:input_type -> sluice.v1.AcquireRequest
-	6,  // 33: sluice.v1.Sluice.Hold:input_type -> sluice.v1.HoldRequest
-	8,  // 34: sluice.v1.Sluice.Extend:input_type -> sluice.v1.ExtendRequest
-	10, // 35: sluice.v1.Sluice.Release:input_type -> sluice.v1.ReleaseRequest
-	12, // 36: sluice.v1.Sluice.Inspect:input_type -> sluice.v1.InspectRequest
-	14, // 37: sluice.v1.Sluice.List:input_type -> sluice.v1.ListRequest
-	16, // 38: sluice.v1.Sluice.Break:input_type -> sluice.v1.BreakRequest
-	20, // 39: sluice.v1.Sluice.Session:input_type -> sluice.v1.SessionRequest
-	2,  // 40: sluice.v1.Sluice.Check:output_type -> sluice.v1.CheckResponse
-	5,  // 41: sluice.v1.Sluice.Acquire:output_type -> sluice.v1.AcquireResponse
-	7,  // 42: sluice.v1.Sluice.Hold:output_type -> sluice.v1.HoldResponse
-	9,  // 43: sluice.v1.Sluice.Extend:output_type -> sluice.v1.ExtendResponse
-	11, // 44: sluice.v1.Sluice.Release:output_type -> sluice.v1.ReleaseResponse
-	13, // 45: sluice.v1.Sluice.Inspect:output_type -> sluice.v1.InspectResponse
-	15, // 46: sluice.v1.Sluice.List:output_type -> sluice.v1.ListResponse
-	17, // 47: sluice.v1.Sluice.Break:output_type -> sluice.v1.BreakResponse
-	22, // 48: sluice.v1.Sluice.Session:output_type -> sluice.v1.SessionResponse
-	40, // [40:49] is the sub-list for method output_type
-	31, // [31:40] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	19, // 30: sluice.v1.Reply.delayed:type_name -> sluice.v1.Error
+	19, // 31: sluice.v1.Reply.error:type_name -> sluice.v1.Error
+	1,  // 32: sluice.v1.Sluice.Check:input_type -> sluice.v1.CheckRequest
+	3,  // 33: sluice.v1.Sluice.Acquire:input_type -> sluice.v1.AcquireRequest
+	6,  // 34: sluice.v1.Sluice.Hold:input_type -> sluice.v1.HoldRequest
+	8,  // 35: sluice.v1.Sluice.Extend:input_type -> sluice.v1.ExtendRequest
+	10, // 36: sluice.v1.Sluice.Release:input_type -> sluice.v1.ReleaseRequest
+	12, // 37: sluice.v1.Sluice.Inspect:input_type -> sluice.v1.InspectRequest
+	14, // 38: sluice.v1.Sluice.List:input_type -> sluice.v1.ListRequest
+	16, // 39: sluice.v1.Sluice.Break:input_type -> sluice.v1.BreakRequest
+	20, // 40: sluice.v1.Sluice.Session:input_type -> sluice.v1.SessionRequest
+	2,  // 41: sluice.v1.Sluice.Check:output_type -> sluice.v1.CheckResponse
+	5,  // 42: sluice.v1.Sluice.Acquire:output_type -> sluice.v1.AcquireResponse
+	7,  // 43: sluice.v1.Sluice.Hold:output_type -> sluice.v1.HoldResponse
+	9,  // 44: sluice.v1.Sluice.Extend:output_type -> sluice.v1.ExtendResponse
+	11, // 45: sluice.v1.Sluice.Release:output_type -> sluice.v1.ReleaseResponse
+	13, // 46: sluice.v1.Sluice.Inspect:output_type -> sluice.v1.InspectResponse
+	15, // 47: sluice.v1.Sluice.List:output_type -> sluice.v1.ListResponse
+	17, // 48: sluice.v1.Sluice.Break:output_type -> sluice.v1.BreakResponse
+	22, // 49: sluice.v1.Sluice.Session:output_type -> sluice.v1.SessionResponse
+	41, // [41:50] is the sub-list for method output_type
+	32, // [32:41] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_sluice_proto_init() }
@@ -2161,6 +2180,7 @@ func file_sluice_v1_sluice_proto_init() {
 		(*Reply_List)(nil),
 		(*Reply_Break)(nil),
 		(*Reply_Broken)(nil),
+		(*Reply_Delayed)(nil),
 		(*Reply_Error)(nil),
 	}
 	type x struct{}

@@ -2,8 +2,8 @@
 --
 -- ARGV[1]  id, sidecar, ask, TTL in ms, permits, whether to queue, the ticket
 --          from an earlier try or 0, then the owner
--- Returns  YES with the token; QUEUED with the ticket and when to poll; NO with
---          the holders; SUPERSEDED; or QUEUE_FULL
+-- Returns  YES with the token; QUEUED, or REQUEUED if it brought its ticket, with
+--          the ticket and when to poll; NO with the holders; SUPERSEDED; or QUEUE_FULL
 local id, sidecar, ask, ttl, permits, queues, ticket, at = unpack('>c16c16I7I4I2I1I7', ARGV[1])
 local deadline = now + ttl * 1000
 
@@ -35,13 +35,16 @@ end
 if queues == 0 then
   return reply(NO, 0, 0, NOBODY, holders(LISTED_HOLDERS))
 end
+local outcome = QUEUED
 if kind == 'W' then
   ticket = mine.number
 elseif head and redis.call('ZLEXCOUNT', key, '[q', '(r') >= MAX_WAITERS then
   return reply(QUEUE_FULL, 0, 0, NOBODY)
-elseif ticket == 0 then
-  ticket = nextNumber()
+else
+  if ticket > 0 then outcome = REQUEUED end
+  -- A ticket from a sidecar's fast clock would let later callers go first.
+  if ticket == 0 or ticket > math.max(now, counter) then ticket = nextNumber() end
 end
 if mine then remove(mine) end
 add({id = id, kind = 'W', deadline = 0, number = ticket, permits = permits, ask = ask, text = sidecar})
-return reply(QUEUED, ticket, renewPresence(sidecar), NOBODY)
+return reply(outcome, ticket, renewPresence(sidecar), NOBODY)

@@ -19,7 +19,7 @@ local RECORD = '>c1c16c1I7I7I2I7'
 local NOBODY = '----------------'
 local LINGER = 30000000 -- for a free lock's key, and for tombstones
 local PRESENCE = 2500000 -- how long a sidecar's waiters outlive its last poll
-local NO, YES, QUEUED, SUPERSEDED, QUEUE_FULL = 0, 1, 2, 3, 4
+local NO, YES, QUEUED, SUPERSEDED, QUEUE_FULL, REQUEUED = 0, 1, 2, 3, 4, 5
 
 local key, sub, pack, unpack = KEYS[1], string.sub, struct.pack, struct.unpack
 

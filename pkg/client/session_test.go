@@ -1,0 +1,162 @@
+package client_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc"
+
+	pb "github.com/sluice/sluice/api/sluice/v1"
+	"github.com/sluice/sluice/internal/netaddr"
+	"github.com/sluice/sluice/internal/storetest"
+	"github.com/sluice/sluice/pkg/client"
+	"github.com/sluice/sluice/pkg/fault"
+)
+
+// puppet is a sidecar that a test plays by hand, to fail at exact moments.
+type puppet struct {
+	pb.UnimplementedSluiceServer
+	t      *testing.T
+	addr   netaddr.Addr
+	server *grpc.Server
+	calls  chan heardCall
+}
+
+type heardCall struct {
+	*pb.Call
+	stream pb.Sluice_SessionServer
+}
+
+func newPuppet(t *testing.T) (*puppet, *client.Client) {
+	p := &puppet{t: t, addr: must(netaddr.Parse(newSocket(t))), calls: make(chan heardCall, 64)}
+	p.start()
+	return p, newClient(t, client.WithAddr(p.addr.String()), client.WithTimeout(storetest.Patience))
+}
+
+func (p *puppet) start() {
+	server, listener := grpc.NewServer(), must(p.addr.Listen())
+	pb.RegisterSluiceServer(server, p)
+	go func() { _ = server.Serve(listener) }()
+	p.server = server
+	p.t.Cleanup(server.Stop)
+}
+
+func (p *puppet) Session(stream pb.Sluice_SessionServer) error {
+	for err := stream.SendHeader(nil); err == nil; {
+		var request *pb.SessionRequest
+		request, err = stream.Recv()
+		for _, call := range request.GetCalls() {
+			p.calls <- heardCall{call, stream}
+		}
+	}
+	return nil
+}
+
+func (p *puppet) next() heardCall {
+	p.t.Helper()
+	return storetest.Receive(p.t, "a call", p.calls)
+}
+
+func (c heardCall) answer(reply *pb.Reply) {
+	reply.Id = c.Id
+	_ = c.stream.Send(&pb.SessionResponse{Replies: []*pb.Reply{reply}})
+}
+
+func (c heardCall) grant(validFor time.Duration) {
+	c.answer(&pb.Reply{Response: &pb.Reply_Acquire{Acquire: &pb.AcquireResponse{Lease: "lease", Token: 1, ValidForMs: validFor.Milliseconds()}}})
+}
+
+// answerRelease lets the client close without waiting for its timeout.
+func (p *puppet) answerRelease(lease *client.Lease) {
+	go func() { _ = lease.Release(p.t.Context()) }()
+	call := p.next()
+	for call.GetRelease() == nil {
+		call = p.next()
+	}
+	call.answer(&pb.Reply{Response: &pb.Reply_Release{Release: &pb.ReleaseResponse{Released: true}}})
+}
+
+func TestACheckThatASidecarDiedWithIsNotSentAgain(t *testing.T) {
+	p, c := newPuppet(t)
+	failures := make(chan error, 1)
+	go func() {
+		_, err := c.Check(t.Context(), perMinute)
+		failures <- err
+	}()
+	p.next()
+	p.server.Stop()
+	p.start()
+	select {
+	case err := <-failures:
+		storetest.WantFault(t, err, fault.Unavailable, "went away")
+	case call := <-p.calls:
+		t.Fatalf("it came again: %v", call.Call)
+	}
+}
+
+func TestAnAskThatASidecarDiedWithIsResumedOrAbandoned(t *testing.T) {
+	p, c := newPuppet(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	leases := lockInBackground(ctx, c, "n")
+	first := p.next().GetAcquire().GetResume()
+	p.server.Stop()
+	p.start()
+	if second := p.next().GetAcquire().GetResume(); !bytes.Equal(second.Id, first.Id) || second.Ask <= first.Ask {
+		t.Fatalf("asked %v, then %v", first, second)
+	}
+
+	p.server.Stop()
+	cancel()
+	storetest.Receive(t, "Lock to return", leases)
+	p.start()
+	if abandoned := p.next().GetAbandon().GetResume(); !bytes.Equal(abandoned.GetId(), first.Id) || abandoned.GetAsk() < 2 {
+		t.Errorf("abandoned %v", abandoned)
+	}
+}
+
+func TestAGrantThatWasSpentOnItsWayIsAskedForAgain(t *testing.T) {
+	p, c := newPuppet(t)
+	leases := lockInBackground(t.Context(), c, "n")
+	p.next().grant(0)
+	again := p.next()
+	if again.GetAcquire() == nil {
+		t.Fatalf("got %v, want a second ask", again.Call)
+	}
+	again.grant(time.Hour)
+	p.answerRelease(storetest.Receive(t, "the lease", leases))
+}
+
+func TestARenewalCountsFromWhenItWasSent(t *testing.T) {
+	t.Parallel()
+	p, c := newPuppet(t)
+	leases := lockInBackground(t.Context(), c, "n")
+	p.next().grant(brief)
+	lease := storetest.Receive(t, "the lease", leases)
+	renewal := p.next()
+	sentBy := time.Now()
+	// These waits are the subject: a slow reply, and then the end of what it promised.
+	time.Sleep(brief / 4)
+	renewal.answer(&pb.Reply{Response: &pb.Reply_Extend{Extend: &pb.ExtendResponse{ValidForMs: brief.Milliseconds()}}})
+	time.Sleep(time.Until(sentBy.Add(brief)))
+	if cause := context.Cause(lease.Context()); !errors.Is(cause, client.ErrLeaseLost) {
+		t.Errorf("after its validity, the lease's cause is %v", cause)
+	}
+	p.answerRelease(lease)
+}
+
+func TestNewsOfABreakBringsTheRenewalForward(t *testing.T) {
+	p, c := newPuppet(t)
+	began := time.Now()
+	leases := lockInBackground(t.Context(), c, "n")
+	ask := p.next()
+	ask.grant(time.Hour)
+	lease := storetest.Receive(t, "the lease", leases)
+	_ = ask.stream.Send(&pb.SessionResponse{Replies: []*pb.Reply{{Response: &pb.Reply_Broken{Broken: "n"}}}})
+	if renewal := p.next(); renewal.GetExtend() == nil || time.Since(began) >= 10*time.Second {
+		t.Errorf("got %v no sooner than the regular renewal", renewal.Call)
+	}
+	p.answerRelease(lease)
+}
