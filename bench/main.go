@@ -46,32 +46,27 @@ func run(s settings) error {
 	defer stop()
 	fmt.Printf("%d cores, %s, median of %d rounds of %s\n", runtime.NumCPU(), runtime.Version(), s.rounds, s.round)
 	for _, store := range stores {
-		var chosen []contest
-		for _, c := range contests {
-			if s.only.MatchString(store.name + ": " + c.work) {
-				chosen = append(chosen, c)
-			}
-		}
-		if len(chosen) == 0 {
-			continue
-		}
-		if err := runOn(ctx, s, store, chosen); err != nil {
+		if err := runOn(ctx, s, store); err != nil {
 			return fmt.Errorf("%s: %w", store.name, err)
 		}
 	}
 	return nil
 }
 
-func runOn(ctx context.Context, s settings, store store, chosen []contest) error {
+func runOn(ctx context.Context, s settings, store store) error {
 	a, err := openArena(store, s.sidecar)
 	if err != nil {
 		return err
 	}
 	defer a.close()
-	fmt.Printf("\n%s, %s\n\n", store.name, a.version)
-	fmt.Println("| Work | Beside | Sluice, per s | Peer, per s | Ratio | p50, µs | Redis CPU, µs |")
-	fmt.Println("|---|---|--:|--:|--:|--:|--:|")
-	for _, c := range chosen {
+	fmt.Printf("\n%s, %s\n", store.name, a.version)
+	chosen := func(work string) bool { return s.only.MatchString(store.name + ": " + work) }
+
+	fmt.Println("\n| Work | Beside | Sluice, per s | Peer, per s | Ratio | p50, µs | Redis CPU, µs |\n|---|---|--:|--:|--:|--:|--:|")
+	for _, c := range contests {
+		if !chosen(c.work) {
+			continue
+		}
 		ours, theirs, err := c.run(ctx, s, a)
 		if err != nil {
 			return fmt.Errorf("%s: %w", c.work, err)
@@ -79,6 +74,28 @@ func runOn(ctx context.Context, s settings, store store, chosen []contest) error
 		fmt.Printf("| %s | %s | %.0f | %.0f | %.2f× | %.0f / %.0f | %.1f / %.1f |\n", c.work, c.peer.name,
 			ours.perSecond, theirs.perSecond, ours.perSecond/theirs.perSecond,
 			ours.p50Micros, theirs.p50Micros, ours.redisMicros, theirs.redisMicros)
+	}
+
+	fmt.Println("\n| Cost of | Sizes | Time, µs | Growth | Redis CPU, µs | Growth |\n|---|--:|--:|--:|--:|--:|")
+	for _, g := range growths {
+		if !chosen(g.work) {
+			continue
+		}
+		small, large, err := g.run(ctx, s, a)
+		if err != nil {
+			return fmt.Errorf("%s: %w", g.work, err)
+		}
+		fmt.Printf("| %s | %d / %d | %.0f / %.0f | %.2f× | %.0f / %.0f | %.2f× |\n", g.work, g.small, g.large,
+			1e6/small.perSecond, 1e6/large.perSecond, small.perSecond/large.perSecond,
+			small.redisMicros, large.redisMicros, large.redisMicros/small.redisMicros)
+	}
+
+	if chosen("Leases kept") {
+		lost, err := keepLeases(ctx, a)
+		if err != nil {
+			return fmt.Errorf("keeping leases: %w", err)
+		}
+		fmt.Printf("\nLeases kept: one client held %d at the default TTL for %s, and lost %d.\n", keptLeases, keptFor, lost)
 	}
 	return nil
 }

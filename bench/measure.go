@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -29,70 +28,81 @@ type figures struct {
 	perSecond, p50Micros, redisMicros float64
 }
 
-// run gives each contender a round to warm up, and then has them take turns.
-// Redis keeps its data from round to round.
+// run keeps Redis's data from round to round.
 func (c contest) run(ctx context.Context, s settings, a *arena) (ours, theirs figures, err error) {
 	if err := a.flush(ctx); err != nil {
 		return ours, theirs, err
 	}
-	contenders := [2]contender{c.sluice, c.peer}
 	var ops [2]operation
-	for i, contender := range contenders {
+	for i, contender := range [2]contender{c.sluice, c.peer} {
 		op, cleanUp := contender.prepare(a, c.load)
 		defer cleanUp()
 		ops[i] = op
 	}
-	var rounds [2][]figures
-	for round := range s.rounds + 1 {
-		for turn := range ops {
-			i := (turn + round) % 2
-			f, err := measure(ctx, a, ops[i], c.load.callers, s.round)
+	return inTurns(s.rounds, func(which int) (figures, error) { return measure(ctx, a, ops[which], c.load.callers, s.round) })
+}
+
+// inTurns gives each of two sides a round to warm up, and then has them take turns.
+func inTurns(rounds int, round func(which int) (figures, error)) (first, second figures, err error) {
+	var results [2][]figures
+	for i := range rounds + 1 {
+		for _, which := range [2]int{i % 2, 1 - i%2} {
+			f, err := round(which)
 			if err != nil {
-				return ours, theirs, fmt.Errorf("%s: %w", contenders[i].name, err)
+				return first, second, err
 			}
-			rounds[i] = append(rounds[i], f)
+			results[which] = append(results[which], f)
 		}
 	}
-	return medians(rounds[0][1:]), medians(rounds[1][1:]), nil
+	return medians(results[0][1:]), medians(results[1][1:]), nil
 }
 
 // measure has each caller start its next operation as soon as its last has ended.
 func measure(ctx context.Context, a *arena, op operation, callers int, length time.Duration) (figures, error) {
+	latencies := make([][]time.Duration, callers)
+	f, err := timed(ctx, a, func() (int, error) {
+		var done atomic.Int64
+		var group errgroup.Group
+		began := time.Now()
+		for caller := range callers {
+			group.Go(func() error {
+				var mine []time.Duration
+				for last := time.Since(began); last < length || mine == nil; {
+					// A context that all callers share would be a lock that all contend for.
+					if err := op(context.Background(), caller); err != nil {
+						return err
+					}
+					now := time.Since(began)
+					mine, last = append(mine, now-last), now
+				}
+				latencies[caller] = mine
+				done.Add(int64(len(mine)))
+				return ctx.Err()
+			})
+		}
+		err := group.Wait()
+		return int(done.Load()), err
+	})
+	if err == nil {
+		f.p50Micros = median(slices.Concat(latencies...)).Seconds() * 1e6
+	}
+	return f, err
+}
+
+// timed runs work, which returns how many operations it did.
+func timed(ctx context.Context, a *arena, work func() (int, error)) (figures, error) {
 	cpuBefore, err := a.redisCPU(ctx)
 	if err != nil {
 		return figures{}, err
 	}
-	var over atomic.Bool
-	defer time.AfterFunc(length, func() { over.Store(true) }).Stop()
-	latencies := make([][]time.Duration, callers)
-	var group errgroup.Group
 	began := time.Now()
-	for caller := range callers {
-		group.Go(func() error {
-			var mine []time.Duration
-			for last := time.Since(began); !over.Load(); {
-				// A context that all callers share would be a lock that all contend for.
-				if err := op(context.Background(), caller); err != nil {
-					return err
-				}
-				now := time.Since(began)
-				mine, last = append(mine, now-last), now
-			}
-			latencies[caller] = mine
-			return ctx.Err()
-		})
-	}
-	if err := group.Wait(); err != nil {
+	count, err := work()
+	if err != nil {
 		return figures{}, err
 	}
 	elapsed := time.Since(began)
 	cpuAfter, err := a.redisCPU(ctx)
-	all := slices.Concat(latencies...)
-	return figures{
-		perSecond:   float64(len(all)) / elapsed.Seconds(),
-		p50Micros:   median(all).Seconds() * 1e6,
-		redisMicros: (cpuAfter - cpuBefore) * 1e6 / float64(len(all)),
-	}, err
+	return figures{perSecond: float64(count) / elapsed.Seconds(), redisMicros: (cpuAfter - cpuBefore) * 1e6 / float64(count)}, err
 }
 
 func medians(rounds []figures) figures {
