@@ -6,8 +6,11 @@ TOOLS := .cache/bin
 PLUGINS := $(TOOLS)/protoc-gen-go $(TOOLS)/protoc-gen-go-grpc $(TOOLS)/protoc-gen-go-vtproto
 GENERATORS := $(TOOLS)/buf $(PLUGINS)
 
-# Starts a recipe line that needs a Redis server program.
-WITH_REDIS := SLUICE_TEST_REDIS=$$(scripts/find-redis.sh) && export SLUICE_TEST_REDIS &&
+# Each starts a recipe line that needs that program.
+with_program = $(1)=$$(scripts/find-program.sh $(2)) && export $(1) &&
+WITH_REDIS := $(call with_program,SLUICE_TEST_REDIS,redis)
+WITH_PYTHON := $(call with_program,SLUICE_TEST_PYTHON,python)
+WITH_JAVA := $(call with_program,SLUICE_TEST_JAVA,java)
 
 # $(call in_each,MODULES,COMMAND) runs COMMAND in every module, even after a failure.
 in_each = (status=0; for module in $(1); do \
@@ -27,7 +30,7 @@ build: ## Build bin/sidecar
 
 # -count=1, because Go's test cache cannot see that the server program changed.
 test: ## Run every test with -race, on real Redis; takes TEST_FLAGS
-	@$(WITH_REDIS) $(call in_each,$(MODULES),go test -race -count=1 $(TEST_FLAGS) ./...)
+	@$(WITH_REDIS) $(WITH_PYTHON) $(WITH_JAVA) $(call in_each,$(MODULES),go test -race -count=1 $(TEST_FLAGS) ./...)
 
 lint: $(TOOLS)/golangci-lint ## Run go vet, the linters and the format check
 	@$(call in_each,$(MODULES),go vet ./... && "$(CURDIR)/$(TOOLS)/golangci-lint" run ./...)
