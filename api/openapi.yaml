@@ -79,6 +79,9 @@ paths:
       description: |
         Waiters are served in order of arrival, across sidecars, and a try never jumps
         the queue. Hanging up gives up the place. After an error the caller holds nothing.
+
+        One rule covers all modes: a caller is let in when the holders, with it, are no more
+        than the smallest `permits` among them. Exclusive is 1 permit, and `shared` has no bound.
       requestBody:
         required: true
         content:
@@ -92,10 +95,54 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Grant"}
               example: {lease: "…", token: 1798873885123456, valid_for_ms: 29698, waited_ms: 0}
-        "400": {$ref: "#/components/responses/InvalidRequest"}
+        "400": {$ref: "#/components/responses/InvalidOrUnsupported"}
         "401": {$ref: "#/components/responses/Unauthenticated"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "409": {$ref: "#/components/responses/LockHeld"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "500": {$ref: "#/components/responses/Misconfigured"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/locks/hold:
+    post:
+      operationId: hold
+      summary: Take a lock, and keep it while the reply is open
+      description: |
+        As `acquire`, but the sidecar renews the lease, and closing the connection releases it.
+        So a lock is freed as soon as its holder's process dies.
+
+        If the reply just ends, because the sidecar has stopped, its last line still stands.
+        Send the `lease` here again, at any sidecar, to pick it up.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Hold"}
+            example: {name: nightly-report, wait: 5s, max_hold: 1h}
+      responses:
+        "200":
+          description: |
+            Granted. The schema is that of each line: a `Grant` first, a `Renewed` after each
+            renewal, and perhaps a `Lost` last. A slow reader may miss a `Renewed`.
+          content:
+            application/x-ndjson:
+              schema:
+                oneOf:
+                  - $ref: "#/components/schemas/Grant"
+                  - $ref: "#/components/schemas/Renewed"
+                  - $ref: "#/components/schemas/Lost"
+              examples:
+                first:
+                  value: {lease: "…", token: 1798873885123456, valid_for_ms: 9897, waited_ms: 0}
+                renewed:
+                  value: {event: renewed, valid_for_ms: 9897, waited_ms: 3300}
+                lost:
+                  value: {event: lost, reason: max_hold has passed, valid_for_ms: 0, waited_ms: 3600001}
+        "400": {$ref: "#/components/responses/InvalidOrUnsupported"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "409": {$ref: "#/components/responses/LockHeld"}
+        "410": {$ref: "#/components/responses/LeaseLost"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "500": {$ref: "#/components/responses/Misconfigured"}
         "503": {$ref: "#/components/responses/Unavailable"}
@@ -166,7 +213,7 @@ paths:
                 additionalProperties: false
                 required: [released]
                 properties:
-                  released: {type: boolean, description: False if it was no longer held.}
+                  released: {type: boolean, description: "False if it was no longer held, or one of its `names` was not."}
               example: {released: true}
         "400": {$ref: "#/components/responses/InvalidRequest"}
         "401": {$ref: "#/components/responses/Unauthenticated"}
@@ -190,14 +237,7 @@ paths:
           description: The lock's state, which never has the lease. A free lock has no holders.
           content:
             application/json:
-              schema:
-                type: object
-                additionalProperties: false
-                required: [name, holders, waiters]
-                properties:
-                  name: {$ref: "#/components/schemas/Name"}
-                  holders: {$ref: "#/components/schemas/Holders"}
-                  waiters: {type: integer, minimum: 0, maximum: 10000}
+              schema: {$ref: "#/components/schemas/Lock"}
               example:
                 name: invoice-42
                 holders: [{owner: web-1, token: 1798873885123456, expires_in_ms: 27500}]
@@ -205,6 +245,97 @@ paths:
         "400": {$ref: "#/components/responses/InvalidRequest"}
         "401": {$ref: "#/components/responses/Unauthenticated"}
         "403": {$ref: "#/components/responses/Forbidden"}
+        "500": {$ref: "#/components/responses/Misconfigured"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/locks:
+    get:
+      operationId: list
+      summary: List the locks that are held, a page at a time
+      description: |
+        A lock that is held throughout is on at least one page, unless its shard changes
+        meanwhile. It can be on two. A page can be empty without being the last.
+      parameters:
+        - name: prefix
+          in: query
+          description: Plain text that the names start with, up to 1,024 bytes. No character is special.
+          schema: {type: string, maxLength: 1024}
+          example: invoice-
+        - name: cursor
+          in: query
+          description: From the page before, which had the same `prefix`.
+          schema: {type: string}
+      responses:
+        "200":
+          description: One page, which never has a lease.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [locks]
+                properties:
+                  locks:
+                    description: Sorted by name, within the page only.
+                    type: array
+                    items: {$ref: "#/components/schemas/Lock"}
+                  cursor: {type: string, minLength: 1, description: Leads to the next page. Absent on the last.}
+              example:
+                locks:
+                  - name: invoice-42
+                    holders: [{owner: web-1, token: 1798873885123456, expires_in_ms: 27500}]
+                    waiters: 2
+        "400": {$ref: "#/components/responses/InvalidRequest"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "500": {$ref: "#/components/responses/Misconfigured"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/locks/break:
+    post:
+      operationId: break
+      summary: Take a lock from its holders
+      description: |
+        For operators. It is logged, and holders that use `hold`, the Go client or
+        `sidecar lock` are told at once. They may still be working, so from here on only the
+        token protects the resource. After a 503 the lock may have been broken.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [name]
+              properties:
+                name: {$ref: "#/components/schemas/Name"}
+                token:
+                  description: Break only the grant with this token, and so never a holder that came since you looked.
+                  type: integer
+                  format: int64
+                  minimum: 1
+                  maximum: 9007199254740991
+                  nullable: true
+            example: {name: invoice-42, token: 1798873885123456}
+      responses:
+        "200":
+          description: "`holders` are those who lost the lock."
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [broken, holders]
+                properties:
+                  broken: {type: boolean, description: False if there was no such holder.}
+                  holders: {$ref: "#/components/schemas/Holders"}
+              example:
+                broken: true
+                holders: [{owner: web-1, token: 1798873885123456, expires_in_ms: 27500}]
+        "400": {$ref: "#/components/responses/InvalidRequest"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "413": {$ref: "#/components/responses/TooLarge"}
         "500": {$ref: "#/components/responses/Misconfigured"}
         "503": {$ref: "#/components/responses/Unavailable"}
 
@@ -308,33 +439,129 @@ components:
         reset_ms: {type: integer, format: int64, minimum: 0, description: The time until all usage has left the window.}
         charge: {type: string, minLength: 1, description: Identifies what an allowed call was charged.}
 
+    OneName:
+      description: The lock, in 1 to 1,024 bytes of any UTF-8.
+      type: string
+      minLength: 1
+      maxLength: 1024
+      nullable: true
+    Names:
+      description: |
+        Locks to take all or none, under one lease. The call queues for one after another,
+        and cannot deadlock with another such call. A repeated name counts once.
+      type: array
+      minItems: 1
+      maxItems: 64
+      items: {$ref: "#/components/schemas/Name"}
+      nullable: true
+    TTL:
+      description: How long the lease lasts unless it is renewed, from 100ms to 24h.
+      default: 10s
+      nullable: true
+      allOf: [$ref: "#/components/schemas/Duration"]
+    Wait:
+      description: How long to wait in the queue, up to 24h. 0s tries once.
+      default: 0s
+      nullable: true
+      allOf: [$ref: "#/components/schemas/Duration"]
+    Shared:
+      description: Hold the lock together with any number of other shared holders. Not with `permits`.
+      type: boolean
+      default: false
+      nullable: true
+    Permits:
+      description: Hold the lock as one of at most this many. Without this or `shared`, it is exclusive.
+      type: integer
+      minimum: 1
+      maximum: 10000
+      nullable: true
+    Owner:
+      description: A label for people, up to 1,024 bytes. The default is the sidecar's host name.
+      type: string
+      maxLength: 1024
+      nullable: true
     Acquire:
+      description: Give either `name` or `names`.
       type: object
       additionalProperties: false
-      required: [name]
+      anyOf: [required: [name], required: [names]]
       properties:
-        name: {$ref: "#/components/schemas/Name"}
-        ttl:
-          description: How long the lease lasts unless it is extended, from 100ms to 24h.
-          default: 10s
-          nullable: true
-          allOf: [$ref: "#/components/schemas/Duration"]
-        wait:
-          description: How long to wait in the queue, up to 24h. 0s tries once.
-          default: 0s
-          nullable: true
-          allOf: [$ref: "#/components/schemas/Duration"]
-        owner: {type: string, maxLength: 1024, nullable: true, description: "A label for people, up to 1,024 bytes. The default is the sidecar's host name."}
-    Grant:
-      description: The lease is safe until the time the request was sent, plus `waited_ms`, plus `valid_for_ms`, on the caller's clock.
+        name: {$ref: "#/components/schemas/OneName"}
+        names: {$ref: "#/components/schemas/Names"}
+        ttl: {$ref: "#/components/schemas/TTL"}
+        wait: {$ref: "#/components/schemas/Wait"}
+        shared: {$ref: "#/components/schemas/Shared"}
+        permits: {$ref: "#/components/schemas/Permits"}
+        owner: {$ref: "#/components/schemas/Owner"}
+    Hold:
+      description: Give one of `name`, `names` and `lease`.
       type: object
       additionalProperties: false
-      required: [lease, token, valid_for_ms, waited_ms]
+      anyOf: [required: [name], required: [names], required: [lease]]
+      properties:
+        name: {$ref: "#/components/schemas/OneName"}
+        names: {$ref: "#/components/schemas/Names"}
+        ttl: {$ref: "#/components/schemas/TTL"}
+        wait: {$ref: "#/components/schemas/Wait"}
+        shared: {$ref: "#/components/schemas/Shared"}
+        permits: {$ref: "#/components/schemas/Permits"}
+        owner: {$ref: "#/components/schemas/Owner"}
+        lease:
+          description: A lease to pick up. Only `max_hold` and `ttl` go with it, and the default `ttl` is then the lease's own.
+          type: string
+          nullable: true
+        max_hold:
+          description: |
+            From 100ms to 366d, counted from the first line. Then the sidecar stops renewing
+            and says `lost`, and the lease runs out. The default is never.
+          nullable: true
+          allOf: [$ref: "#/components/schemas/Duration"]
+    Grant:
+      description: |
+        The lease is safe until the time the request was sent, plus `waited_ms`, plus
+        `valid_for_ms`, on the caller's clock. It has `token` for a `name`, and `tokens` for `names`.
+      type: object
+      additionalProperties: false
+      required: [lease, valid_for_ms, waited_ms]
+      oneOf: [required: [token], required: [tokens]]
       properties:
         lease: {$ref: "#/components/schemas/Lease"}
         token: {$ref: "#/components/schemas/Token"}
+        tokens:
+          description: By name.
+          type: object
+          minProperties: 1
+          maxProperties: 64
+          additionalProperties: {$ref: "#/components/schemas/Token"}
         valid_for_ms: {type: integer, format: int64, minimum: 0}
         waited_ms: {type: integer, format: int64, minimum: 0}
+    Renewed:
+      description: The lease is now safe until the time the request was sent, plus `waited_ms`, plus `valid_for_ms`.
+      type: object
+      additionalProperties: false
+      required: [event, valid_for_ms, waited_ms]
+      properties:
+        event: {type: string, enum: [renewed]}
+        valid_for_ms: {type: integer, format: int64, minimum: 0}
+        waited_ms: {type: integer, format: int64, minimum: 0}
+    Lost:
+      description: Stop the work. What is left of the lease is not released, but runs out.
+      type: object
+      additionalProperties: false
+      required: [event, reason, valid_for_ms, waited_ms]
+      properties:
+        event: {type: string, enum: [lost]}
+        reason: {type: string, minLength: 1, description: For people.}
+        valid_for_ms: {type: integer, format: int64, enum: [0]}
+        waited_ms: {type: integer, format: int64, minimum: 0}
+    Lock:
+      type: object
+      additionalProperties: false
+      required: [name, holders, waiters]
+      properties:
+        name: {$ref: "#/components/schemas/Name"}
+        holders: {$ref: "#/components/schemas/Holders"}
+        waiters: {type: integer, minimum: 0, maximum: 10000}
     Holders:
       type: array
       items:
@@ -370,6 +597,17 @@ components:
               - $ref: "#/components/schemas/Error"
               - properties: {error: {properties: {code: {enum: [invalid_request]}}}}
           example: {error: {code: invalid_request, message: "ttl is 50ms: give a duration from 100ms to 24h"}}
+    InvalidOrUnsupported:
+      description: |
+        `invalid_request`: as `InvalidRequest`. `unsupported`: a sidecar with `--redlock` has
+        only exclusive locks.
+      content:
+        application/json:
+          schema:
+            allOf:
+              - $ref: "#/components/schemas/Error"
+              - properties: {error: {properties: {code: {enum: [invalid_request, unsupported]}}}}
+          example: {error: {code: unsupported, message: "shared and permits need a sidecar without --redlock …"}}
     Unauthenticated:
       description: The sidecar has a token, and the request lacks it.
       headers:
@@ -430,14 +668,14 @@ components:
               message: '"invoice-42" is held by "web-1", for up to 27.5s unless it is extended: try again, or give a longer wait'
               holders: [{owner: web-1, token: 1798873885123456, expires_in_ms: 27500}]
     LeaseLost:
-      description: The lease has expired or was released, and the lock may be someone else's.
+      description: The lease has expired, or was released or broken, and the lock may be someone else's.
       content:
         application/json:
           schema:
             allOf:
               - $ref: "#/components/schemas/Error"
               - properties: {error: {properties: {code: {enum: [lease_lost]}}}}
-          example: {error: {code: lease_lost, message: 'the lease on "invoice-42" has expired or was released: stop the work that it guards, and acquire again'}}
+          example: {error: {code: lease_lost, message: 'the lease on "invoice-42" has expired, or was released or broken: stop the work that it guards, and acquire again'}}
     TooLarge:
       description: The body is larger than 1 MiB.
       content:

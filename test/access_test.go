@@ -68,6 +68,9 @@ func TestToken(t *testing.T) {
 			ctx := metadata.AppendToOutgoingContext(patient(t), "authorization", authorization)
 			_, err = pb.NewSluiceClient(conn).Inspect(ctx, request)
 			wantGRPCError(t, err, codes.Unauthenticated, "unauthenticated")
+			held, err := pb.NewSluiceClient(conn).Hold(ctx, &pb.HoldRequest{Acquire: &pb.AcquireRequest{Name: "k"}})
+			must(t, err)
+			wantGRPCError(t, errorOf(held.Recv()), codes.Unauthenticated, "unauthenticated")
 			_, err = openSession(ctx, t, conn).Recv()
 			wantGRPCError(t, err, codes.Unauthenticated, "unauthenticated")
 		}

@@ -100,7 +100,8 @@ func TestEverySetting(t *testing.T) {
 			wantMention(t, help, "$"+variableOf(match[1]))
 		}
 		slices.Sort(listed)
-		wantEqual(t, "the flags", strings.Join(listed, " "), strings.Join(slices.Sorted(maps.Keys(good)), " "))
+		// --redlock moves the locks to other servers, so TestRedlockSetting has it.
+		wantSame(t, "the flags", listed, slices.Sorted(maps.Keys(good.with("redlock", ""))))
 	})
 	t.Run("has a variable", func(t *testing.T) {
 		wantServing(t, startProgram(t, binary, good.asEnv(), "serve"))

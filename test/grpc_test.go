@@ -86,12 +86,78 @@ func TestUnaryLocks(t *testing.T) {
 	wantGRPCError(t, err, codes.FailedPrecondition, "lease_lost", "job")
 }
 
+func TestUnaryModesAndNames(t *testing.T) {
+	t.Parallel()
+	s := fleetOn(t, "cluster").start(t)
+	api, ctx := pb.NewSluiceClient(s.dial(t)), patient(t)
+	ttl := new(hourMillis)
+
+	for range 3 {
+		must(t, errorOf(api.Acquire(ctx, &pb.AcquireRequest{Name: "read", TtlMs: ttl, Shared: true})))
+	}
+	wantGRPCError(t, errorOf(api.Acquire(ctx, &pb.AcquireRequest{Name: "read"})), codes.Aborted, "lock_held")
+
+	oneOfTwo := &pb.AcquireRequest{Name: "pool", TtlMs: ttl, Permits: new(int64(2))}
+	for range 2 {
+		must(t, errorOf(api.Acquire(ctx, oneOfTwo)))
+	}
+	wantGRPCError(t, errorOf(api.Acquire(ctx, oneOfTwo)), codes.Aborted, "lock_held")
+
+	wantGRPCError(t, errorOf(api.Acquire(ctx, &pb.AcquireRequest{Names: []string{"a", "pool"}, TtlMs: ttl})), codes.Aborted, "lock_held", "pool")
+	s.awaitFree(t, "a")
+	g, err := api.Acquire(ctx, &pb.AcquireRequest{Names: []string{"b", "a"}, TtlMs: ttl})
+	must(t, err)
+	wantEqual(t, "token", g.Token, 0)
+	wantTokens(t, s, g.Tokens, "a", "b")
+}
+
+func TestUnaryListAndBreak(t *testing.T) {
+	t.Parallel()
+	s := fleetOn(t, "cluster").start(t)
+	api, ctx := pb.NewSluiceClient(s.dial(t)), patient(t)
+	names := s.holdMany(t, "job-", severalPages)
+	held := s.hold(t, "other")
+
+	var listed []string
+	for request := (&pb.ListRequest{Prefix: "job-"}); ; {
+		r, err := api.List(ctx, request)
+		must(t, err)
+		for _, state := range r.Locks {
+			listed = append(listed, state.Name)
+			wantEqual(t, "holders", len(state.Holders), 1)
+		}
+		if request.Cursor = r.Cursor; r.Cursor == "" {
+			break
+		}
+	}
+	wantSame(t, "the names", sortedOnce(listed), names)
+
+	for _, step := range []struct {
+		request *pb.BreakRequest
+		broken  int
+	}{
+		{&pb.BreakRequest{Name: "other", Token: new(held.Token + 1)}, 0},
+		{&pb.BreakRequest{Name: "other", Token: new(held.Token)}, 1},
+		{&pb.BreakRequest{Name: names[0]}, 1},
+		{&pb.BreakRequest{Name: names[0]}, 0},
+	} {
+		r, err := api.Break(ctx, step.request)
+		must(t, err)
+		wantEqual(t, "holders broken by "+step.request.String(), len(r.Holders), step.broken)
+	}
+}
+
 func TestUnaryBadInputIsExplainedAndChangesNothing(t *testing.T) {
 	t.Parallel()
 	env := redistest.Shared(t, "single")
 	f := newFleet(t, env.URL)
 	api, ctx := pb.NewSluiceClient(f.start(t).dial(t)), patient(t)
 	five := new(int64(5))
+	holdError := func(request *pb.HoldRequest) error {
+		stream, err := api.Hold(ctx, request)
+		must(t, err)
+		return errorOf(stream.Recv())
+	}
 	for _, bad := range []struct {
 		field string
 		err   error
@@ -110,6 +176,21 @@ func TestUnaryBadInputIsExplainedAndChangesNothing(t *testing.T) {
 		{"lease", errorOf(api.Extend(ctx, &pb.ExtendRequest{Lease: "nonsense"}))},
 		{"lease", errorOf(api.Release(ctx, &pb.ReleaseRequest{}))},
 		{"name", errorOf(api.Inspect(ctx, &pb.InspectRequest{}))},
+		{"names", errorOf(api.Acquire(ctx, &pb.AcquireRequest{Names: numbered("n", maxNames+1)}))},
+		{"names[1]", errorOf(api.Acquire(ctx, &pb.AcquireRequest{Names: []string{"k", ""}}))},
+		{"name and names", errorOf(api.Acquire(ctx, &pb.AcquireRequest{Name: "k", Names: []string{"l"}}))},
+		{"permits", errorOf(api.Acquire(ctx, &pb.AcquireRequest{Name: "k", Permits: new(int64(0))}))},
+		{"permits", errorOf(api.Acquire(ctx, &pb.AcquireRequest{Name: "k", Permits: new(int64(10_001))}))},
+		{"shared and permits", errorOf(api.Acquire(ctx, &pb.AcquireRequest{Name: "k", Shared: true, Permits: five}))},
+		{"name", holdError(&pb.HoldRequest{})},
+		{"lease", holdError(&pb.HoldRequest{Lease: "nonsense"})},
+		{"max_hold", holdError(&pb.HoldRequest{Acquire: &pb.AcquireRequest{Name: "k"}, MaxHoldMs: new(int64(99))})},
+		{"max_hold", holdError(&pb.HoldRequest{Acquire: &pb.AcquireRequest{Name: "k"}, MaxHoldMs: new(366*24*hourMillis + 1)})},
+		{"prefix", errorOf(api.List(ctx, &pb.ListRequest{Prefix: tooLongText}))},
+		{"cursor", errorOf(api.List(ctx, &pb.ListRequest{Cursor: "nonsense"}))},
+		{"name", errorOf(api.Break(ctx, &pb.BreakRequest{}))},
+		{"token", errorOf(api.Break(ctx, &pb.BreakRequest{Name: "k", Token: new(int64(0))}))},
+		{"token", errorOf(api.Break(ctx, &pb.BreakRequest{Name: "k", Token: new(int64(1 << 53))}))},
 	} {
 		t.Run(bad.field, func(t *testing.T) { wantGRPCError(t, bad.err, codes.InvalidArgument, "invalid_request", bad.field) })
 	}

@@ -3,6 +3,7 @@ package test
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -37,7 +38,8 @@ func fieldsWith(lease string) []field {
 	}
 	badTTL := badDuration(`"99ms"`, `"0s"`, `"24h1ms"`)
 	badLease := []string{`""`, `null`, `"nonsense"`, `7`, `"` + lease[:len(lease)-1] + `"`, `"` + lease + `A"`}
-	return []field{
+	namesOf := func(count int) string { return jsonOf(numbered("n", count)) }
+	fields := []field{
 		{checkPath, "key", `,"limit":5,"window":"1m"`, goodText, badName},
 		{checkPath, "limit", `,"key":"%s","window":"1m"`, []string{`1`, `1000000000000`, `100.0`, `1e2`}, append([]string{`null`}, badNumber...)},
 		{checkPath, "cost", `,"key":"%s","limit":1000000000000,"window":"1m"`, []string{`1`, `1000000000000`, `null`}, append([]string{`0`}, badNumber...)},
@@ -50,7 +52,24 @@ func fieldsWith(lease string) []field {
 		{extendPath, "ttl", `,"lease":"` + lease + `"`, []string{`"24h"`, `null`}, badTTL},
 		{extendPath, "lease", ``, nil, badLease},
 		{releasePath, "lease", ``, nil, badLease},
+		{holdPath, "lease", ``, []string{`"` + lease + `"`}, badLease[2:]},
+		{holdPath, "name", ``, []string{`"held"`}, badName},
+		{holdPath, "ttl", `,"name":"held %s"`, []string{`"24h"`, `null`}, badTTL},
+		{holdPath, "max_hold", `,"name":"%s"`, []string{`"100ms"`, `"366d"`, `null`}, badDuration(`"99ms"`, `"0s"`, `"366d1ms"`)},
+		{breakPath, "name", ``, goodText, badName},
+		{breakPath, "token", `,"name":"%s"`, []string{`1`, `9007199254740991`, `null`}, []string{`0`, `-1`, `9007199254740992`, `1.5`, `"5"`, `[5]`}},
 	}
+	badNames := []string{`[]`, namesOf(maxNames + 1), `"x"`, `{}`, `[""]`, `["x",null]`, `["x",7]`, `["x","` + tooLongText + `"]`, "[\"\xff\"]"}
+	for _, path := range []string{acquirePath, holdPath} {
+		named := `,"name":"` + path + `%s"`
+		// Shared, because the lists overlap.
+		fields = append(fields,
+			field{path, "names", `,"shared":true`, []string{namesOf(1), namesOf(maxNames), jsonOf(numbered(longestText[4:], maxNames))}, badNames},
+			field{path, "shared", named, []string{`true`, `false`, `null`}, []string{`1`, `"true"`, `[]`}},
+			field{path, "permits", named, []string{`1`, `10000`, `1e1`, `null`}, append([]string{`0`, `10001`}, badNumber...)},
+		)
+	}
+	return fields
 }
 
 func TestInputJustInsideItsBounds(t *testing.T) {
@@ -65,6 +84,7 @@ func TestInputJustInsideItsBounds(t *testing.T) {
 			}
 		}
 		wantEqual(t, "name", s.inspect(t, longestText).Name, longestText)
+		s.get(t, listPath+"?prefix="+url.QueryEscape(longestText)).wantStatus(t, http.StatusOK)
 	})
 }
 
@@ -106,6 +126,20 @@ func TestBadInputIsExplainedAndChangesNothing(t *testing.T) {
 		{acquirePath, `{}`, "name is required"},
 		{extendPath, `{}`, "lease is required"},
 		{releasePath, `{}`, "lease is required"},
+		{holdPath, `{}`, "name is required"},
+		{breakPath, `{"token":5}`, "name is required"},
+		{acquirePath, `{"name":"k","names":["l"]}`, "name and names"},
+		{acquirePath, `{"name":"k","shared":true,"permits":2}`, "shared and permits"},
+		{acquirePath, `{"name":"k","max_hold":"1m"}`, `unknown field "max_hold"`},
+		{acquirePath, leaseBody(lease), `unknown field "lease"`},
+		{breakPath, `{"names":["k"]}`, `unknown field "names"`},
+		{holdPath, `{"name":"k","lease":"` + lease + `"}`, "only ttl and max_hold"},
+		{holdPath, `{"names":["k"],"lease":"` + lease + `"}`, "only ttl and max_hold"},
+		{holdPath, `{"wait":"1s","lease":"` + lease + `"}`, "only ttl and max_hold"},
+		{holdPath, `{"shared":true,"lease":"` + lease + `"}`, "only ttl and max_hold"},
+		{holdPath, `{"permits":2,"lease":"` + lease + `"}`, "only ttl and max_hold"},
+		{holdPath, `{"owner":"o","lease":"` + lease + `"}`, "only ttl and max_hold"},
+		{holdPath, `{"ttl":"99ms","lease":"` + lease + `"}`, "ttl"},
 		{checkPath, `{"key":"k","limit":5,"window":"1m","cots":2}`, `unknown field "cots"`},
 		{checkPath, `{"Key":"k","limit":5,"window":"1m"}`, `unknown field "Key"`},
 		{acquirePath, `{"name":"k","tll":"1m"}`, `unknown field "tll"`},
@@ -140,6 +174,22 @@ func TestBadInputIsExplainedAndChangesNothing(t *testing.T) {
 		})
 	}
 
+	for query, mention := range map[string]string{
+		"prefix=%ff":                          "prefix",
+		"prefix=" + strings.Repeat("x", 1025): "prefix",
+		"prefix=a&prefix=b":                   `"prefix" is given twice`,
+		"name=a":                              `unknown parameter "name"`,
+		"cursor=nonsense":                     "cursor",
+		"cursor=%21":                          "cursor",
+		// These have a cursor's length, and a server or a slot that doesn't exist.
+		"cursor=AQAAAAAAAAAAAAA": "cursor",
+		"cursor=AEAAAAAAAAAAAAA": "cursor",
+	} {
+		t.Run(fmt.Sprintf("list %.22s", query), func(t *testing.T) {
+			s.get(t, listPath+"?"+query).wantError(t, http.StatusBadRequest, "invalid_request", mention)
+		})
+	}
+
 	t.Run("too large", func(t *testing.T) {
 		for _, d := range []door{s.door, s.with("Transfer-Encoding", "chunked")} {
 			d.post(t, checkPath, padded(roomyCheck, maxBodyBytes+1)).wantError(t, http.StatusRequestEntityTooLarge, "too_large", "body")
@@ -158,6 +208,9 @@ func TestBadInputIsExplainedAndChangesNothing(t *testing.T) {
 			{http.MethodPut, acquirePath, http.MethodPost},
 			{http.MethodDelete, releasePath, http.MethodPost},
 			{http.MethodPost, inspectPath, http.MethodGet},
+			{http.MethodDelete, listPath, http.MethodGet},
+			{http.MethodGet, holdPath, http.MethodPost},
+			{http.MethodGet, breakPath, http.MethodPost},
 		} {
 			r := s.send(t, wrong.method, wrong.path, `{"name":"k"}`)
 			r.wantError(t, http.StatusMethodNotAllowed, "method_not_allowed", wrong.allowed)

@@ -4,10 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/sluice/sluice/internal/redistest"
@@ -22,6 +24,9 @@ var binary string
 func TestMain(m *testing.M) {
 	if name := os.Getenv(appLockVariable); name != "" {
 		exit(runApp(name))
+	}
+	if transport := os.Getenv(appHoldVariable); transport != "" {
+		exit(runHoldingApp(transport, os.Args[1], os.Args[2]))
 	}
 	// From the root, the binary is built with the product's own go.mod.
 	if err := os.Chdir(".."); err != nil {
@@ -46,6 +51,12 @@ func prepareEnvironment() error {
 			if err := os.Unsetenv(name); err != nil {
 				return err
 			}
+		}
+	}
+	// A run in the background or under nohup would pass these on as ignored.
+	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGHUP} {
+		if signal.Ignored(s) {
+			signal.Notify(make(chan os.Signal, 1), s)
 		}
 	}
 	// A binary built with -race otherwise lingers for a second at each exit.

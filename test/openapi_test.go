@@ -50,7 +50,7 @@ func (s stage) provoke(t *testing.T, method, path string, operation *openapi3.Op
 	d := s.working.door
 	switch status {
 	case "400":
-		target, body = path, "{}"
+		target, body = path+"?unknown=1", "{}"
 	case "401":
 		d = s.guarded.door
 	case "403":
@@ -59,6 +59,7 @@ func (s stage) provoke(t *testing.T, method, path string, operation *openapi3.Op
 		body = fmt.Sprintf(`{"name":%q}`, t.Name())
 	case "410":
 		d.release(t, held.Lease)
+		body = leaseBody(held.Lease)
 	case "413":
 		body = padded(body, maxBodyBytes+1)
 	case "429":
@@ -80,7 +81,9 @@ func exampleOf(t *testing.T, path string, operation *openapi3.Operation) (target
 	}
 	query := url.Values{}
 	for _, parameter := range operation.Parameters {
-		query.Set(parameter.Value.Name, fmt.Sprint(parameter.Value.Example))
+		if example := parameter.Value.Example; example != nil {
+			query.Set(parameter.Value.Name, fmt.Sprint(example))
+		}
 	}
 	return path + "?" + query.Encode(), ""
 }
@@ -107,6 +110,27 @@ func TestRepliesThatStrayFromTheFileAreNoticed(t *testing.T) {
 		request := &http.Request{Method: http.MethodPost, URL: &url.URL{Path: c.path}}
 		if err := conforms(false, request, c.sent, reply{c.status, asJSON, c.body}); (err == nil) != c.conforms {
 			t.Errorf("%s: got %v, want conforming to be %t", c.why, err, c.conforms)
+		}
+	}
+}
+
+func TestLinesThatStrayFromTheFileAreNoticed(t *testing.T) {
+	t.Parallel()
+	request := &http.Request{Method: http.MethodPost, URL: &url.URL{Path: holdPath}}
+	for fields, want := range map[string]bool{
+		`"lease":"l","token":1`:                  true,
+		`"lease":"l","tokens":{"a":1}`:           true,
+		`"event":"renewed"`:                      true,
+		`"event":"lost","reason":"r"`:            true,
+		`"lease":"l"`:                            false,
+		`"lease":"l","token":1,"tokens":{"a":1}`: false,
+		`"event":"renewed","lease":"l"`:          false,
+		`"event":"lost"`:                         false,
+		`"event":"paused"`:                       false,
+	} {
+		line := reply{http.StatusOK, http.Header{"Content-Type": {linesType}}, `{"valid_for_ms":0,"waited_ms":0,` + fields + "}\n"}
+		if err := conforms(false, request, `{"name":"k"}`, line); (err == nil) != want {
+			t.Errorf("%s: got %v, want conforming to be %t", fields, err, want)
 		}
 	}
 }

@@ -2,9 +2,11 @@ package test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"testing"
 	"time"
 
@@ -19,7 +21,11 @@ const (
 	extendPath  = "/v1/locks/extend"
 	releasePath = "/v1/locks/release"
 	inspectPath = "/v1/locks/inspect"
+	holdPath    = "/v1/locks/hold"
+	listPath    = "/v1/locks"
+	breakPath   = "/v1/locks/break"
 
+	maxNames      = 64
 	maxBodyBytes  = 1 << 20
 	byteOrderMark = "\uFEFF"
 
@@ -38,6 +44,7 @@ type decision struct {
 type grant struct {
 	Lease      string
 	Token      int64
+	Tokens     map[string]int64
 	ValidForMs int64 `json:"valid_for_ms"`
 	WaitedMs   int64 `json:"waited_ms"`
 }
@@ -54,12 +61,69 @@ type lockState struct {
 	Waiters int
 }
 
+type page struct {
+	Locks  []lockState
+	Cursor string
+}
+
+type breakage struct {
+	Broken  bool
+	Holders []holder
+}
+
+// jsonOf is for text that Go would quote in another way than JSON does.
+func jsonOf[T string | []string](value T) string {
+	encoded, _ := json.Marshal(value) // strings always can be
+	return string(encoded)
+}
+
 func leaseBody(lease string) string { return fmt.Sprintf(`{"lease":%q}`, lease) }
 
 // hold takes a free lock for an hour.
 func (d door) hold(t *testing.T, name string) grant {
 	t.Helper()
-	return decode[grant](t, d.post(t, acquirePath, fmt.Sprintf(`{"name":%q,"ttl":"1h"}`, name)), http.StatusOK)
+	return d.acquire(t, `"name":`+jsonOf(name))
+}
+
+// acquire wants a request with these fields to be granted, for an hour.
+func (d door) acquire(t *testing.T, fields string) grant {
+	t.Helper()
+	return decode[grant](t, d.post(t, acquirePath, `{"ttl":"1h",`+fields+`}`), http.StatusOK)
+}
+
+// wantRefused wants a request with these fields to find the lock held.
+func (d door) wantRefused(t *testing.T, fields string) apiError {
+	t.Helper()
+	return d.post(t, acquirePath, `{`+fields+`}`).wantError(t, http.StatusConflict, "lock_held")
+}
+
+// wantStillHeld queues for a moment, so that a release in the background would show.
+func (d door) wantStillHeld(t *testing.T, name string) {
+	t.Helper()
+	d.wantRefused(t, `"wait":"100ms","name":`+jsonOf(name))
+}
+
+// holdMany takes the names that are the prefix and a number, and returns them sorted.
+func (d door) holdMany(t *testing.T, prefix string, count int) []string {
+	t.Helper()
+	names := numbered(prefix, count)
+	for some := range slices.Chunk(names, maxNames) {
+		d.acquire(t, `"names":`+jsonOf(some))
+	}
+	return names
+}
+
+func numbered(prefix string, count int) []string {
+	names := make([]string, count)
+	for i := range names {
+		names[i] = fmt.Sprintf("%s%04d", prefix, i)
+	}
+	return names
+}
+
+func (d door) breakLock(t *testing.T, name string) breakage {
+	t.Helper()
+	return decode[breakage](t, d.post(t, breakPath, `{"name":`+jsonOf(name)+`}`), http.StatusOK)
 }
 
 // queue returns once a new caller waits for the lock, last in line. It waits until ctx ends.

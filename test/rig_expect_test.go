@@ -2,9 +2,11 @@ package test
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"testing"
 	"time"
+	"unicode"
 )
 
 // patience is how long a test waits for an event, as redistest.Eventually does.
@@ -38,6 +40,34 @@ func wantNearly(t *testing.T, what string, gotMillis int64, most time.Duration) 
 	t.Helper()
 	if got := time.Duration(gotMillis) * time.Millisecond; got > most || got < most*9/10-patience {
 		t.Errorf("%s = %v, want a little under %v", what, got, most)
+	}
+}
+
+func wantSame[T comparable](t *testing.T, what string, got, want []T) {
+	t.Helper()
+	if !slices.Equal(got, want) {
+		t.Errorf("%s = %#v, want %#v", what, got, want)
+	}
+}
+
+// wantNoControls wants text that a terminal would only show.
+func wantNoControls(t *testing.T, text string) {
+	t.Helper()
+	if strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && unicode.IsControl(r) }) {
+		t.Errorf("there is a control character in %q", text)
+	}
+}
+
+// wantToldAtOnce repeats a round, in which a holder with a long TTL learns of a break.
+// Renewals would also tell it, but they are 10 s apart, and the rounds share one patience.
+func wantToldAtOnce(t *testing.T, round func()) {
+	t.Helper()
+	ctx := patient(t)
+	for range 4 {
+		round()
+	}
+	if ctx.Err() != nil {
+		t.Error("the holders were told only when they renewed")
 	}
 }
 

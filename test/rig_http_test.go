@@ -1,6 +1,7 @@
 package test
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -36,17 +37,28 @@ type reply struct {
 	body   string
 }
 
-// exchange is the only way that tests speak HTTP, so no reply escapes the OpenAPI
+// linesType marks a reply that stays open, with one JSON object a line.
+const linesType = "application/x-ndjson"
+
+// call is a request whose reply has begun.
+type call struct {
+	isOps    bool
+	request  *http.Request
+	sent     string
+	response *http.Response
+	received *bufio.Reader
+}
+
+// begin is the only way that tests speak HTTP, so no reply escapes the OpenAPI
 // file. It may be called from any goroutine.
-func (d door) exchange(ctx context.Context, t *testing.T, method, target, body string) (reply, error) {
-	t.Helper()
+func (d door) begin(ctx context.Context, method, target, body string) (*call, error) {
 	addr, err := netaddr.Parse(d.addr)
 	if err != nil {
-		return reply{}, err
+		return nil, err
 	}
 	request, err := http.NewRequestWithContext(ctx, method, "http://localhost"+target, strings.NewReader(body))
 	if err != nil {
-		return reply{}, err
+		return nil, err
 	}
 	maps.Copy(request.Header, d.header)
 	request.Host = cmp.Or(d.header.Get("Host"), request.Host)
@@ -62,20 +74,44 @@ func (d door) exchange(ctx context.Context, t *testing.T, method, target, body s
 			return new(net.Dialer).DialContext(ctx, addr.Network, addr.Address)
 		},
 	}
-	response, err := transport.RoundTrip(request)
+	response, err := transport.RoundTrip(request) //nolint:bodyclose // call.hangUp does.
+	if err != nil {
+		return nil, err
+	}
+	return &call{d.isOps, request, body, response, bufio.NewReader(response.Body)}, nil
+}
+
+// read returns the whole reply, or the next line of one that stays open.
+func (c *call) read(t *testing.T) (reply, error) {
+	t.Helper()
+	var body []byte
+	var err error
+	if c.response.Header.Get("Content-Type") == linesType {
+		body, err = c.received.ReadBytes('\n')
+	} else {
+		body, err = io.ReadAll(c.received)
+	}
 	if err != nil {
 		return reply{}, err
 	}
-	defer response.Body.Close()
-	received, err := io.ReadAll(response.Body)
-	if err != nil {
-		return reply{}, err
-	}
-	r := reply{response.StatusCode, response.Header, string(received)}
-	if err := conforms(d.isOps, request, body, r); err != nil {
-		t.Errorf("%s %.80s: %d %s strays from %s: %v", method, target, r.status, r.body, specPath, err)
+	r := reply{c.response.StatusCode, c.response.Header, string(body)}
+	if err := conforms(c.isOps, c.request, c.sent, r); err != nil {
+		t.Errorf("%s %.80s: %d %s strays from %s: %v", c.request.Method, c.request.URL.RequestURI(), r.status, r.body, specPath, err)
 	}
 	return r, nil
+}
+
+func (c *call) hangUp() { _ = c.response.Body.Close() }
+
+// exchange hangs up after one read.
+func (d door) exchange(ctx context.Context, t *testing.T, method, target, body string) (reply, error) {
+	t.Helper()
+	c, err := d.begin(ctx, method, target, body)
+	if err != nil {
+		return reply{}, err
+	}
+	defer c.hangUp()
+	return c.read(t)
 }
 
 func (d door) send(t *testing.T, method, target, body string) reply {

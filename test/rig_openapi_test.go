@@ -19,6 +19,7 @@ var spec *openapi3.T
 
 // loadSpec also checks each of the file's examples against its schema.
 func loadSpec() (err error) {
+	openapi3filter.RegisterBodyDecoder(linesType, openapi3filter.JSONBodyDecoder)
 	if spec, err = openapi3.NewLoader().LoadFromFile(specPath); err == nil {
 		err = spec.Validate(context.Background())
 	}
