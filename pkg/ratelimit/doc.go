@@ -4,7 +4,7 @@
 // Redis is the authority and the clock. For each key and window it keeps a log
 // of charges. A charge made at time t counts until t + window, and a check is
 // allowed if its cost fits beside the charges that still count. A denial writes
-// no charge.
+// nothing.
 //
 // The newest 128 charges keep their exact times. Older ones that fall in the
 // same 1/128 of the window are merged under the later time, so a log is bounded

@@ -18,6 +18,8 @@ var (
 	writeLua string
 	//go:embed lua/check.lua
 	checkLua string
+	//go:embed lua/retry.lua
+	retryLua string
 )
 
 // Limiter decides checks. It is safe for concurrent use.
@@ -29,7 +31,7 @@ type Limiter struct {
 // New returns a Limiter that keeps its usage in s.
 func New(s *store.Store) *Limiter {
 	slack := fmt.Sprintf("local EXPIRY_SLACK_MS = %d", store.ExpirySlack.Milliseconds())
-	return &Limiter{store: s, check: s.NewScript(slack, readLua, checkLua, writeLua)}
+	return &Limiter{store: s, check: s.NewScript(slack, readLua, checkLua, writeLua, retryLua)}
 }
 
 // Check decides c, and charges it if it is allowed. A denial is not an error.
@@ -75,16 +77,17 @@ func (l *Limiter) StartCheck(c Check, done func(Decision, error)) {
 			return
 		}
 		d := Decision{
-			Limit:      limit,
-			Window:     duration.FromMillis(windowMillis),
-			Allowed:    reply.Data.Uint(1) == 1,
-			Used:       reply.Data.Uint(7),
-			RetryAfter: time.Duration(reply.Data.Uint(7)) * time.Microsecond,
-			Reset:      time.Duration(reply.Data.Uint(7)) * time.Microsecond,
+			Limit:   limit,
+			Window:  duration.FromMillis(windowMillis),
+			Allowed: reply.Data.Uint(1) == 1,
+			Used:    reply.Data.Uint(7),
+			Reset:   time.Duration(reply.Data.Uint(7)) * time.Microsecond,
 		}
+		stamp := reply.Data.Uint(7)
+		d.RetryAfter = time.Duration(reply.Data.Uint(7)) * time.Microsecond
 		d.Remaining = max(limit-d.Used, 0)
 		if d.Allowed {
-			d.Charge = newCharge(call.Key, reply.Data.Uint(7), cost)
+			d.Charge = newCharge(call.Key, stamp, cost)
 		} else if cost > limit {
 			d.RetryAfter = Never
 		}

@@ -3,6 +3,7 @@ package ratelimit_test
 import (
 	"context"
 	"errors"
+	"maps"
 	"strings"
 	"sync"
 	"testing"
@@ -277,5 +278,32 @@ func TestALostReplyIsCountedOnce(t *testing.T) {
 	storetest.WantFault(t, err, fault.Unavailable)
 	if used := f.check(t, "k", 10, 1, time.Minute).Used; used != 3 {
 		t.Errorf("%d counted, want 3", used)
+	}
+}
+
+// Merging moves a charge later, so it must not come between a denial and its retry.
+func TestRetryAfterAllowsForMerging(t *testing.T) {
+	env := redistest.Shared(t, "single")
+	f, redis := newFixture(t, env.URL), env.Rig.Servers[0].Client
+	small := ratelimit.Check{Key: "k", Limit: new(int64(1000)), Window: time.Hour}
+	for used := int64(1); used <= 400; used++ {
+		f.clock.Advance(time.Second)
+		// This one waits for a charge that is about to merge with the next.
+		large := small
+		large.Cost = new(1000 - min(used-1, 129))
+		decisions, err := f.together([]ratelimit.Check{small, large})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if again := f.check(t, "k", 1000, *large.Cost, time.Hour); again.Allowed || again.RetryAfter != decisions[1].RetryAfter {
+			t.Fatalf("with %d used, told to retry after %v, and then after %v", used, decisions[1].RetryAfter, again.RetryAfter)
+		}
+	}
+
+	key := f.store.RateKey("k", time.Hour.Milliseconds())
+	before := redis.HGetAll(t.Context(), key).Val()
+	f.clock.Advance(time.Hour - 100*time.Second)
+	if f.check(t, "k", 1, 1, time.Hour).Allowed || !maps.Equal(before, redis.HGetAll(t.Context(), key).Val()) {
+		t.Error("a denial changed the log")
 	}
 }

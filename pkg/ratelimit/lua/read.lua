@@ -9,8 +9,8 @@
 --        a second field, the middle. Most checks touch only a log's two ends,
 --        and Lua pays for every byte that it reads.
 --
--- A script is this file, a decision, and write.lua. They share locals, not
--- functions and tables, which Lua would build anew on each run at half again the cost.
+-- A script is this file, a decision, write.lua and retry.lua. They share locals, not
+-- functions and tables, which Lua would build anew on each run at a third more cost.
 local HEAD, HEAD_SIZE, VERSION = '>I1I7I7I1', 16, 1
 local ENTRY, ENTRY_SIZE = '>I7I5', 12
 
@@ -27,7 +27,6 @@ end
 local floor, used, front, entries = now - 1, 0, 0, ''
 local newest -- the time of the last entry
 local sinceFold -- if it was folded, the entries added since
-local changed = false
 
 local stored = redis.call('HGET', key, field)
 if stored then
@@ -43,7 +42,7 @@ if stored then
       newest = unpack(ENTRY, stored, #stored - ENTRY_SIZE + 1)
       break
     end
-    floor, used, at, changed = time, used - units, at + ENTRY_SIZE, true
+    floor, used, at = time, used - units, at + ENTRY_SIZE
     if front > 0 then
       front = front - 1
       if front == 0 then stored, at = unfolded(sub(stored, at), 0), 1 end
