@@ -126,6 +126,13 @@ func cannotRun(err error) error {
 	return exitError{err, exitCannotRun}
 }
 
-type watchdogCommand struct{}
+type watchdogCommand struct {
+	LookOutFrom int `arg:"" optional:""`
+}
 
-func (watchdogCommand) Run() error { return supervise.Watch() }
+func (c watchdogCommand) Run() error {
+	if c.LookOutFrom != 0 {
+		return supervise.LookOut(c.LookOutFrom)
+	}
+	return supervise.Watch()
+}

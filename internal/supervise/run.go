@@ -29,6 +29,9 @@ func (w *Watchdog) Run(ctx context.Context, cmd *exec.Cmd, grace time.Duration) 
 			signal.Notify(signals, s)
 		}
 	}
+	// A child inherits an ignored signal, but not a handler. Within $(…) bash ignores
+	// these, and the command's reads would fail rather than ask for the terminal.
+	signal.Notify(make(chan os.Signal, 1), reachSignals...)
 	// The parent-death signal comes when the thread that forked ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -41,7 +44,14 @@ func (w *Watchdog) Run(ctx context.Context, cmd *exec.Cmd, grace time.Duration) 
 	g := group(cmd.Process.Pid)
 	w.send(int(g), nil)
 	tty := openTerminal()
+	var look lookout
+	if tty.file != nil {
+		look = w.startLookout(g)
+	}
+	// Being stopped along with a neighbour in the pipe would end the renewals.
+	signal.Ignore(reachSignals...)
 	defer func() {
+		look.stop()
 		g.stop(grace)
 		w.send(-1, nil)
 		tty.takeBack(g)
@@ -59,13 +69,17 @@ func (w *Watchdog) Run(ctx context.Context, cmd *exec.Cmd, grace time.Duration) 
 			} else {
 				g.signal(s.(syscall.Signal))
 				// A command that is stopped would never see it.
-				if wantsTerminal != nil {
+				if s != syscall.SIGWINCH {
 					g.signal(syscall.SIGCONT)
 				}
 			}
 		case <-wantsTerminal:
 			if wantsTerminal = nil; !tty.lend(g) {
 				wantsTerminal = time.After(foregroundPoll)
+			}
+		case status := <-look.changes:
+			if reachedForTerminal(status) {
+				wantsTerminal = time.After(0)
 			}
 		case status := <-changes:
 			switch {
@@ -75,7 +89,7 @@ func (w *Watchdog) Run(ctx context.Context, cmd *exec.Cmd, grace time.Duration) 
 				return 128 + int(status.Signal()), nil
 			case status.StopSignal() == syscall.SIGTSTP:
 				refuseToSuspend(g)
-			case status.StopSignal() == syscall.SIGTTIN || status.StopSignal() == syscall.SIGTTOU:
+			case reachedForTerminal(status):
 				wantsTerminal = time.After(0)
 			}
 		}
@@ -86,6 +100,11 @@ func (w *Watchdog) Run(ctx context.Context, cmd *exec.Cmd, grace time.Duration) 
 func refuseToSuspend(g group) {
 	fmt.Fprintln(os.Stderr, "sidecar: a command can't be suspended while it holds a lock")
 	g.signal(syscall.SIGCONT)
+	// A suspended neighbour in the pipe would block the command. But if a script that
+	// ran us was suspended too, its shell has taken the terminal, and waits for "fg".
+	if parents, err := syscall.Getpgid(os.Getppid()); err == nil && parents != syscall.Getpgrp() {
+		group(syscall.Getpgrp()).signal(syscall.SIGCONT)
+	}
 }
 
 // watchChild reports the process's stops, and then its end. os.Process.Wait doesn't see stops.

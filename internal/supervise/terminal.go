@@ -2,7 +2,7 @@ package supervise
 
 import (
 	"os"
-	"os/signal"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -15,10 +15,14 @@ import (
 // pager further down the pipe can still read keys.
 type terminal struct{ file *os.File }
 
-// openTerminal must follow the command's start, which would inherit the ignored signals.
+// reachSignals stop a group in the background that reads the terminal or changes its settings.
+var reachSignals = []os.Signal{syscall.SIGTTIN, syscall.SIGTTOU}
+
+func reachedForTerminal(status syscall.WaitStatus) bool {
+	return slices.Contains(reachSignals, os.Signal(status.StopSignal()))
+}
+
 func openTerminal() terminal {
-	// Being stopped along with a neighbour in the pipe would end the renewals.
-	signal.Ignore(syscall.SIGTTIN, syscall.SIGTTOU)
 	file, _ := os.Open("/dev/tty")
 	return terminal{file}
 }
@@ -41,10 +45,13 @@ func (t terminal) takeBack(g group) {
 }
 
 func (t terminal) pass(from, to group) bool {
+	return t.belongsTo(from) && unix.IoctlSetPointerInt(int(t.file.Fd()), unix.TIOCSPGRP, int(to)) == nil
+}
+
+func (t terminal) belongsTo(g group) bool {
 	if t.file == nil {
 		return false
 	}
-	fd := int(t.file.Fd())
-	foreground, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP)
-	return err == nil && group(foreground) == from && unix.IoctlSetPointerInt(fd, unix.TIOCSPGRP, int(to)) == nil
+	foreground, err := unix.IoctlGetInt(int(t.file.Fd()), unix.TIOCGPGRP)
+	return err == nil && group(foreground) == g
 }

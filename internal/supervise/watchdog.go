@@ -25,7 +25,8 @@ type Watchdog struct {
 	line    *net.UnixConn
 }
 
-// StartWatchdog runs this program again with args, which must lead it to Watch.
+// StartWatchdog runs this program again with args, which must lead it to Watch,
+// and to LookOut when a process group's id follows them.
 func StartWatchdog(args ...string) (w *Watchdog, err error) {
 	defer func() {
 		if err != nil {
