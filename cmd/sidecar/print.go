@@ -2,17 +2,28 @@ package main
 
 import (
 	"bufio"
+	"fmt"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/rivo/uniseg"
 )
 
+// bareControl matches the control characters that JSON leaves as they are, and a terminal may act on.
+var bareControl = regexp.MustCompile(`[\x7f-\x9f]`)
+
 func printJSON[T any](w io.Writer, value T) error {
-	return json.MarshalEncode(jsontext.NewEncoder(w), value)
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(w, bareControl.ReplaceAllStringFunc(string(encoded), func(control string) string {
+		return fmt.Sprintf(`\u%04x`, []rune(control)[0])
+	}))
+	return err
 }
 
 // printTable measures cells as a terminal does, which text/tabwriter doesn't for wide characters.
