@@ -3,6 +3,7 @@ module github.com/sluice/sluice/test
 go 1.26.0
 
 require (
+	github.com/creack/pty v1.1.24
 	github.com/getkin/kin-openapi v0.153.0
 	github.com/sluice/sluice v0.0.0
 	google.golang.org/grpc v1.85.0

@@ -22,3 +22,10 @@ func fileWith(t *testing.T, content string) string {
 	must(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
+
+func contentOf(t *testing.T, path string) string {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	must(t, err)
+	return string(content)
+}

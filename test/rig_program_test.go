@@ -36,9 +36,7 @@ func startProgram(t *testing.T, path string, env []string, args ...string) *prog
 // output is what the program has written so far, to either stream.
 func (p *program) output(t *testing.T) string {
 	t.Helper()
-	written, err := os.ReadFile(p.outputPath)
-	must(t, err)
-	return string(written)
+	return contentOf(t, p.outputPath)
 }
 
 func (p *program) awaitOutput(t *testing.T, text string) {
