@@ -23,15 +23,15 @@ type service struct {
 
 func (s *service) Check(ctx context.Context, r *pb.CheckRequest) (*pb.CheckResponse, error) {
 	d, err := s.limiter.Check(ctx, toCheck(r))
-	return fromDecision(d), err
+	return setDecision(&pb.CheckResponse{}, d), err
 }
 
 func toCheck(r *pb.CheckRequest) ratelimit.Check {
 	return ratelimit.Check{Key: r.Key, Limit: r.Limit, Window: duration.FromMillis(r.WindowMs), Cost: r.Cost}
 }
 
-func fromDecision(d ratelimit.Decision) *pb.CheckResponse {
-	r := &pb.CheckResponse{
+func setDecision(r *pb.CheckResponse, d ratelimit.Decision) *pb.CheckResponse {
+	*r = pb.CheckResponse{
 		Allowed: d.Allowed, Limit: d.Limit, Used: d.Used, Remaining: d.Remaining,
 		NeverFits: d.RetryAfter == ratelimit.Never, ResetMs: duration.CeilMillis(d.Reset), Charge: d.Charge,
 	}

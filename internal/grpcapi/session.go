@@ -28,6 +28,7 @@ type session struct {
 	service *service
 	stream  pb.Sluice_SessionServer
 	app     *app
+	crew    crew
 	replies *batch.Queue[*pb.Reply]
 
 	mu   sync.Mutex
@@ -40,7 +41,7 @@ type session struct {
 
 func (s *service) Session(stream pb.Sluice_SessionServer) error {
 	ss := &session{
-		service: s, stream: stream, app: appOf(stream.Context()),
+		service: s, stream: stream, app: appOf(stream.Context()), crew: crew{shift: stream.Context(), jobs: make(chan func())},
 		replies: batch.NewQueue[*pb.Reply](math.MaxInt), waiting: map[uint64]context.CancelFunc{},
 	}
 	ss.room.L = &ss.mu
@@ -132,33 +133,40 @@ func (ss *session) start(call *pb.Call) {
 	switch r := call.Request.(type) {
 	case *pb.Call_Check:
 		ss.service.limiter.StartCheck(toCheck(r.Check), func(d ratelimit.Decision, err error) {
-			ss.answer(id, &pb.Reply{Response: &pb.Reply_Check{Check: fromDecision(d)}}, err)
+			// One allocation holds the reply and what it points to.
+			var reply struct {
+				pb.Reply
+				kind     pb.Reply_Check
+				decision pb.CheckResponse
+			}
+			reply.Response, reply.kind.Check = &reply.kind, setDecision(&reply.decision, d)
+			ss.answer(id, &reply.Reply, err)
 		})
 	case *pb.Call_Acquire:
 		ss.startAcquire(id, r.Acquire)
 	case *pb.Call_Extend:
-		go ss.extend(id, r.Extend)
+		ss.crew.run(func() { ss.extend(id, r.Extend) })
 	case *pb.Call_Release:
-		go func() {
+		ss.crew.run(func() {
 			response, err := ss.service.Release(ss.stream.Context(), r.Release)
 			ss.app.forget(r.Release.Lease)
 			ss.answer(id, &pb.Reply{Response: &pb.Reply_Release{Release: response}}, err)
-		}()
+		})
 	case *pb.Call_Inspect:
-		go func() {
+		ss.crew.run(func() {
 			response, err := ss.service.Inspect(ss.stream.Context(), r.Inspect)
 			ss.answer(id, &pb.Reply{Response: &pb.Reply_Inspect{Inspect: response}}, err)
-		}()
+		})
 	case *pb.Call_List:
-		go func() {
+		ss.crew.run(func() {
 			response, err := ss.service.List(ss.stream.Context(), r.List)
 			ss.answer(id, &pb.Reply{Response: &pb.Reply_List{List: response}}, err)
-		}()
+		})
 	case *pb.Call_Break:
-		go func() {
+		ss.crew.run(func() {
 			response, err := ss.service.Break(ss.stream.Context(), r.Break)
 			ss.answer(id, &pb.Reply{Response: &pb.Reply_Break{Break: response}}, err)
-		}()
+		})
 	case *pb.Call_Cancel:
 		ss.endWait(id)
 		ss.settle(1)
@@ -182,14 +190,14 @@ func (ss *session) startAcquire(id uint64, r *pb.AcquireRequest) {
 	request.OnDelayed = func(reason error) {
 		ss.answer(id, &pb.Reply{Response: &pb.Reply_Delayed{Delayed: wire.FromError(reason)}}, nil)
 	}
-	go func() {
+	ss.crew.run(func() {
 		grant, err := ss.service.locker.Acquire(ctx, request)
 		ss.endWait(id)
 		if err == nil {
 			ss.app.keep(grant.Lease, grant.ValidFor)
 		}
 		ss.answer(id, &pb.Reply{Response: &pb.Reply_Acquire{Acquire: fromGrant(grant)}}, err)
-	}()
+	})
 }
 
 func (ss *session) extend(id uint64, r *pb.ExtendRequest) {

@@ -45,11 +45,19 @@ func (c *Client) Check(ctx context.Context, r Rate) (Decision, error) {
 	if err := text.Required("key", r.Key); err != nil {
 		return Decision{}, err
 	}
-	request := &pb.CheckRequest{Key: r.Key, Limit: &r.Limit, WindowMs: duration.CeilMillis(r.Window)}
+	// One allocation holds the call and what it points to.
+	call := &struct {
+		pb.Call
+		kind        pb.Call_Check
+		check       pb.CheckRequest
+		limit, cost int64
+	}{limit: r.Limit, cost: r.Cost}
+	call.Request, call.kind.Check = &call.kind, &call.check
+	call.check.Key, call.check.Limit, call.check.WindowMs = r.Key, &call.limit, duration.CeilMillis(r.Window)
 	if r.Cost != 0 {
-		request.Cost = &r.Cost
+		call.check.Cost = &call.cost
 	}
-	reply, err := c.call(ctx, &pb.Call{Request: &pb.Call_Check{Check: request}}, atMostOnce)
+	reply, err := c.call(ctx, &call.Call, atMostOnce)
 	if err != nil {
 		return Decision{}, err
 	}

@@ -18,6 +18,7 @@ type run struct {
 type pipeline struct {
 	runs      []run
 	latestRun map[string]int // by key
+	args      []any          // of all the runs
 	missing   []*Script      // not in the server's cache
 }
 
@@ -47,7 +48,7 @@ func (p *pipeline) write(ctx context.Context, pipe redis.Pipeliner, r *run, cloc
 		pipe.Do(ctx, "asking")
 	}
 	// go-redis writes a *string as it does a string, and it costs no allocation.
-	args := make([]any, 0, len(first.Args)+6)
+	args := p.args
 	if at := slices.Index(p.missing, first.Script); at >= 0 {
 		p.missing = slices.Delete(p.missing, at, at+1)
 		args = append(args, "eval", &first.Script.source)
@@ -72,7 +73,7 @@ func (p *pipeline) write(ctx context.Context, pipe redis.Pipeliner, r *run, cloc
 	if clock != nil {
 		args = append(args, clock().UnixMicro())
 	}
-	r.cmd = redis.NewStringCmd(ctx, args...)
+	r.cmd, p.args = redis.NewStringCmd(ctx, slices.Clip(args[len(p.args):])...), args
 	_ = pipe.Process(ctx, r.cmd) // only queues it
 }
 
@@ -103,5 +104,6 @@ func (p *pipeline) recall() (calls []*Call) {
 func (p *pipeline) reset() {
 	clear(p.runs)
 	clear(p.latestRun)
-	p.runs = p.runs[:0]
+	clear(p.args)
+	p.runs, p.args = p.runs[:0], p.args[:0]
 }
