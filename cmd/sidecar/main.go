@@ -34,6 +34,7 @@ type commands struct {
 	Lock     lockCommand     `cmd:"" help:"Run a command under a lock: sidecar lock NAME -- CMD…"`
 	Locks    locksCommand    `cmd:"" help:"List the locks that are held."`
 	Break    breakCommand    `cmd:"" help:"Take a lock from its holders."`
+	Validate validateCommand `cmd:"" help:"Check a policy file."`
 	Watchdog watchdogCommand `cmd:"" hidden:""`
 	Version  versionCommand  `cmd:"" help:"Print the version."`
 }

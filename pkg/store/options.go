@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
-	"regexp"
 	"time"
+
+	"github.com/sluice/sluice/internal/text"
 )
 
 // Embedded is the URL of a store that lives inside this process.
@@ -46,17 +47,15 @@ type Options struct {
 	Logger *slog.Logger
 }
 
-// A namespace can't contain the separator, a hash tag or a glob character.
-var namespacePattern = regexp.MustCompile(`^[A-Za-z0-9._-]{1,64}$`)
-
 func (o Options) withDefaults() (Options, error) {
 	o.Namespace = cmp.Or(o.Namespace, DefaultNamespace)
 	o.Timeout = cmp.Or(o.Timeout, DefaultTimeout)
 	o.RestartGrace = cmp.Or(o.RestartGrace, new(DefaultRestartGrace))
 	o.Logger = cmp.Or(o.Logger, slog.Default())
+	if err := text.Identifier(o.Namespace); err != nil {
+		return o, fmt.Errorf("--namespace %q: %w", o.Namespace, err)
+	}
 	switch {
-	case !namespacePattern.MatchString(o.Namespace):
-		return o, fmt.Errorf("--namespace %q: use 1 to 64 letters, digits, dots, dashes or underscores", o.Namespace)
 	case o.Timeout < 0:
 		return o, fmt.Errorf("--redis-timeout %s: give a positive duration", o.Timeout)
 	case *o.RestartGrace < 0:
