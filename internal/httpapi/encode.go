@@ -13,6 +13,7 @@ import (
 
 var statuses = map[fault.Code]int{
 	fault.InvalidRequest:   http.StatusBadRequest,
+	fault.UnknownPolicy:    http.StatusBadRequest,
 	fault.Unsupported:      http.StatusBadRequest,
 	fault.Unauthenticated:  http.StatusUnauthorized,
 	fault.Forbidden:        http.StatusForbidden,

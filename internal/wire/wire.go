@@ -21,6 +21,7 @@ const (
 
 var grpcCodes = map[fault.Code]codes.Code{
 	fault.InvalidRequest:  codes.InvalidArgument,
+	fault.UnknownPolicy:   codes.InvalidArgument,
 	fault.Unsupported:     codes.Unimplemented,
 	fault.Unauthenticated: codes.Unauthenticated,
 	fault.LockHeld:        codes.Aborted,

@@ -15,6 +15,7 @@ type Code string
 // The codes that a call can fail with.
 const (
 	InvalidRequest   Code = "invalid_request"
+	UnknownPolicy    Code = "unknown_policy"
 	Unsupported      Code = "unsupported"
 	Unauthenticated  Code = "unauthenticated"
 	Forbidden        Code = "forbidden"

@@ -72,19 +72,26 @@ func (x HoldResponse_Event) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use HoldResponse_Event.Descriptor instead.
 func (HoldResponse_Event) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{6, 0}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{11, 0}
 }
 
+// Give limit and window_ms, or policy.
 type CheckRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Whose usage this is: 1 to 1,024 bytes.
 	Key string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
-	// Units allowed in one window: 0 to 10^12. Required.
+	// Units allowed in one window: 0 to 10^12.
 	Limit *int64 `protobuf:"varint,2,opt,name=limit,proto3,oneof" json:"limit,omitempty"`
 	// 10 ms to 366 days.
 	WindowMs int64 `protobuf:"varint,3,opt,name=window_ms,json=windowMs,proto3" json:"window_ms,omitempty"`
 	// 1 to 10^12. The default is 1.
-	Cost          *int64 `protobuf:"varint,4,opt,name=cost,proto3,oneof" json:"cost,omitempty"`
+	Cost *int64 `protobuf:"varint,4,opt,name=cost,proto3,oneof" json:"cost,omitempty"`
+	// A policy of the sidecar's --policies file.
+	Policy string `protobuf:"bytes,5,opt,name=policy,proto3" json:"policy,omitempty"`
+	// One of that policy's plans.
+	Plan string `protobuf:"bytes,6,opt,name=plan,proto3" json:"plan,omitempty"`
+	// Only for Check: how long to wait for room, up to 24 hours.
+	WaitMs        int64 `protobuf:"varint,7,opt,name=wait_ms,json=waitMs,proto3" json:"wait_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -147,11 +154,33 @@ func (x *CheckRequest) GetCost() int64 {
 	return 0
 }
 
+func (x *CheckRequest) GetPolicy() string {
+	if x != nil {
+		return x.Policy
+	}
+	return ""
+}
+
+func (x *CheckRequest) GetPlan() string {
+	if x != nil {
+		return x.Plan
+	}
+	return ""
+}
+
+func (x *CheckRequest) GetWaitMs() int64 {
+	if x != nil {
+		return x.WaitMs
+	}
+	return 0
+}
+
+// With several tiers, the numbers are the tightest tier's.
 type CheckResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Allowed bool                   `protobuf:"varint,1,opt,name=allowed,proto3" json:"allowed,omitempty"`
 	Limit   int64                  `protobuf:"varint,2,opt,name=limit,proto3" json:"limit,omitempty"`
-	// Units in the window, with this call's if it was allowed.
+	// Units in the window, with this call's if it was charged.
 	Used      int64 `protobuf:"varint,3,opt,name=used,proto3" json:"used,omitempty"`
 	Remaining int64 `protobuf:"varint,4,opt,name=remaining,proto3" json:"remaining,omitempty"`
 	// Wait this long and a denied call fits, if nobody else takes the room.
@@ -160,8 +189,21 @@ type CheckResponse struct {
 	NeverFits bool `protobuf:"varint,6,opt,name=never_fits,json=neverFits,proto3" json:"never_fits,omitempty"`
 	// The time until all usage has left the window.
 	ResetMs int64 `protobuf:"varint,7,opt,name=reset_ms,json=resetMs,proto3" json:"reset_ms,omitempty"`
-	// Identifies what an allowed call was charged.
-	Charge        string `protobuf:"bytes,8,opt,name=charge,proto3" json:"charge,omitempty"`
+	// Identifies what an allowed call was charged, for Settle.
+	Charge   string `protobuf:"bytes,8,opt,name=charge,proto3" json:"charge,omitempty"`
+	WindowMs int64  `protobuf:"varint,9,opt,name=window_ms,json=windowMs,proto3" json:"window_ms,omitempty"`
+	// Each tier, if there are several.
+	Tiers []*Tier `protobuf:"bytes,10,rep,name=tiers,proto3" json:"tiers,omitempty"`
+	// The override or plan that applied.
+	Rule string `protobuf:"bytes,11,opt,name=rule,proto3" json:"rule,omitempty"`
+	// No limit applies to this key. limit and remaining are 10^12.
+	Unlimited bool `protobuf:"varint,12,opt,name=unlimited,proto3" json:"unlimited,omitempty"`
+	// It was decided without Redis, by the policy's on_error.
+	Degraded bool `protobuf:"varint,13,opt,name=degraded,proto3" json:"degraded,omitempty"`
+	// Only shadow mode let it pass.
+	ShadowDenied bool `protobuf:"varint,14,opt,name=shadow_denied,json=shadowDenied,proto3" json:"shadow_denied,omitempty"`
+	// The key is locked out by the policy's block_for.
+	Blocked       bool `protobuf:"varint,15,opt,name=blocked,proto3" json:"blocked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -252,6 +294,370 @@ func (x *CheckResponse) GetCharge() string {
 	return ""
 }
 
+func (x *CheckResponse) GetWindowMs() int64 {
+	if x != nil {
+		return x.WindowMs
+	}
+	return 0
+}
+
+func (x *CheckResponse) GetTiers() []*Tier {
+	if x != nil {
+		return x.Tiers
+	}
+	return nil
+}
+
+func (x *CheckResponse) GetRule() string {
+	if x != nil {
+		return x.Rule
+	}
+	return ""
+}
+
+func (x *CheckResponse) GetUnlimited() bool {
+	if x != nil {
+		return x.Unlimited
+	}
+	return false
+}
+
+func (x *CheckResponse) GetDegraded() bool {
+	if x != nil {
+		return x.Degraded
+	}
+	return false
+}
+
+func (x *CheckResponse) GetShadowDenied() bool {
+	if x != nil {
+		return x.ShadowDenied
+	}
+	return false
+}
+
+func (x *CheckResponse) GetBlocked() bool {
+	if x != nil {
+		return x.Blocked
+	}
+	return false
+}
+
+// The fields are as in CheckResponse.
+type Tier struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Limit         int64                  `protobuf:"varint,1,opt,name=limit,proto3" json:"limit,omitempty"`
+	WindowMs      int64                  `protobuf:"varint,2,opt,name=window_ms,json=windowMs,proto3" json:"window_ms,omitempty"`
+	Used          int64                  `protobuf:"varint,3,opt,name=used,proto3" json:"used,omitempty"`
+	Remaining     int64                  `protobuf:"varint,4,opt,name=remaining,proto3" json:"remaining,omitempty"`
+	RetryAfterMs  int64                  `protobuf:"varint,5,opt,name=retry_after_ms,json=retryAfterMs,proto3" json:"retry_after_ms,omitempty"`
+	NeverFits     bool                   `protobuf:"varint,6,opt,name=never_fits,json=neverFits,proto3" json:"never_fits,omitempty"`
+	ResetMs       int64                  `protobuf:"varint,7,opt,name=reset_ms,json=resetMs,proto3" json:"reset_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Tier) Reset() {
+	*x = Tier{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tier) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tier) ProtoMessage() {}
+
+func (x *Tier) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tier.ProtoReflect.Descriptor instead.
+func (*Tier) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Tier) GetLimit() int64 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+func (x *Tier) GetWindowMs() int64 {
+	if x != nil {
+		return x.WindowMs
+	}
+	return 0
+}
+
+func (x *Tier) GetUsed() int64 {
+	if x != nil {
+		return x.Used
+	}
+	return 0
+}
+
+func (x *Tier) GetRemaining() int64 {
+	if x != nil {
+		return x.Remaining
+	}
+	return 0
+}
+
+func (x *Tier) GetRetryAfterMs() int64 {
+	if x != nil {
+		return x.RetryAfterMs
+	}
+	return 0
+}
+
+func (x *Tier) GetNeverFits() bool {
+	if x != nil {
+		return x.NeverFits
+	}
+	return false
+}
+
+func (x *Tier) GetResetMs() int64 {
+	if x != nil {
+		return x.ResetMs
+	}
+	return 0
+}
+
+type CheckAllRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 1 to 64, with no wait_ms of their own.
+	Checks []*CheckRequest `protobuf:"bytes,1,rep,name=checks,proto3" json:"checks,omitempty"`
+	// How long to wait for room in all of them, up to 24 hours.
+	WaitMs        int64 `protobuf:"varint,2,opt,name=wait_ms,json=waitMs,proto3" json:"wait_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckAllRequest) Reset() {
+	*x = CheckAllRequest{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckAllRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckAllRequest) ProtoMessage() {}
+
+func (x *CheckAllRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckAllRequest.ProtoReflect.Descriptor instead.
+func (*CheckAllRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *CheckAllRequest) GetChecks() []*CheckRequest {
+	if x != nil {
+		return x.Checks
+	}
+	return nil
+}
+
+func (x *CheckAllRequest) GetWaitMs() int64 {
+	if x != nil {
+		return x.WaitMs
+	}
+	return 0
+}
+
+type CheckAllResponse struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Allowed bool                   `protobuf:"varint,1,opt,name=allowed,proto3" json:"allowed,omitempty"`
+	// The longest of the results'.
+	RetryAfterMs int64 `protobuf:"varint,2,opt,name=retry_after_ms,json=retryAfterMs,proto3" json:"retry_after_ms,omitempty"`
+	NeverFits    bool  `protobuf:"varint,3,opt,name=never_fits,json=neverFits,proto3" json:"never_fits,omitempty"`
+	// In order. After a denial, those that had room are allowed, but have no charge.
+	Results       []*CheckResponse `protobuf:"bytes,4,rep,name=results,proto3" json:"results,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckAllResponse) Reset() {
+	*x = CheckAllResponse{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckAllResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckAllResponse) ProtoMessage() {}
+
+func (x *CheckAllResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckAllResponse.ProtoReflect.Descriptor instead.
+func (*CheckAllResponse) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *CheckAllResponse) GetAllowed() bool {
+	if x != nil {
+		return x.Allowed
+	}
+	return false
+}
+
+func (x *CheckAllResponse) GetRetryAfterMs() int64 {
+	if x != nil {
+		return x.RetryAfterMs
+	}
+	return 0
+}
+
+func (x *CheckAllResponse) GetNeverFits() bool {
+	if x != nil {
+		return x.NeverFits
+	}
+	return false
+}
+
+func (x *CheckAllResponse) GetResults() []*CheckResponse {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
+type SettleRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The check that was charged. Its cost is required: what the call really cost, from 0.
+	Check         *CheckRequest `protobuf:"bytes,1,opt,name=check,proto3" json:"check,omitempty"`
+	Charge        string        `protobuf:"bytes,2,opt,name=charge,proto3" json:"charge,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SettleRequest) Reset() {
+	*x = SettleRequest{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SettleRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SettleRequest) ProtoMessage() {}
+
+func (x *SettleRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SettleRequest.ProtoReflect.Descriptor instead.
+func (*SettleRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *SettleRequest) GetCheck() *CheckRequest {
+	if x != nil {
+		return x.Check
+	}
+	return nil
+}
+
+func (x *SettleRequest) GetCharge() string {
+	if x != nil {
+		return x.Charge
+	}
+	return ""
+}
+
+type SettleResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// False if it was settled before, is older than 15 minutes or a reset, or charged nothing.
+	Settled       bool `protobuf:"varint,1,opt,name=settled,proto3" json:"settled,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SettleResponse) Reset() {
+	*x = SettleResponse{}
+	mi := &file_sluice_v1_sluice_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SettleResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SettleResponse) ProtoMessage() {}
+
+func (x *SettleResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_sluice_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SettleResponse.ProtoReflect.Descriptor instead.
+func (*SettleResponse) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *SettleResponse) GetSettled() bool {
+	if x != nil {
+		return x.Settled
+	}
+	return false
+}
+
 type AcquireRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// 1 to 1,024 bytes. Give this or names.
@@ -275,7 +681,7 @@ type AcquireRequest struct {
 
 func (x *AcquireRequest) Reset() {
 	*x = AcquireRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[2]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -287,7 +693,7 @@ func (x *AcquireRequest) String() string {
 func (*AcquireRequest) ProtoMessage() {}
 
 func (x *AcquireRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[2]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -300,7 +706,7 @@ func (x *AcquireRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcquireRequest.ProtoReflect.Descriptor instead.
 func (*AcquireRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{2}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *AcquireRequest) GetName() string {
@@ -375,7 +781,7 @@ type Resume struct {
 
 func (x *Resume) Reset() {
 	*x = Resume{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[3]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -387,7 +793,7 @@ func (x *Resume) String() string {
 func (*Resume) ProtoMessage() {}
 
 func (x *Resume) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[3]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -400,7 +806,7 @@ func (x *Resume) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resume.ProtoReflect.Descriptor instead.
 func (*Resume) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{3}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Resume) GetId() []byte {
@@ -442,7 +848,7 @@ type AcquireResponse struct {
 
 func (x *AcquireResponse) Reset() {
 	*x = AcquireResponse{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[4]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -454,7 +860,7 @@ func (x *AcquireResponse) String() string {
 func (*AcquireResponse) ProtoMessage() {}
 
 func (x *AcquireResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[4]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -467,7 +873,7 @@ func (x *AcquireResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcquireResponse.ProtoReflect.Descriptor instead.
 func (*AcquireResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{4}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *AcquireResponse) GetLease() string {
@@ -519,7 +925,7 @@ type HoldRequest struct {
 
 func (x *HoldRequest) Reset() {
 	*x = HoldRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[5]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -531,7 +937,7 @@ func (x *HoldRequest) String() string {
 func (*HoldRequest) ProtoMessage() {}
 
 func (x *HoldRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[5]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -544,7 +950,7 @@ func (x *HoldRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldRequest.ProtoReflect.Descriptor instead.
 func (*HoldRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{5}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *HoldRequest) GetAcquire() *AcquireRequest {
@@ -583,7 +989,7 @@ type HoldResponse struct {
 
 func (x *HoldResponse) Reset() {
 	*x = HoldResponse{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[6]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -595,7 +1001,7 @@ func (x *HoldResponse) String() string {
 func (*HoldResponse) ProtoMessage() {}
 
 func (x *HoldResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[6]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -608,7 +1014,7 @@ func (x *HoldResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldResponse.ProtoReflect.Descriptor instead.
 func (*HoldResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{6}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *HoldResponse) GetEvent() HoldResponse_Event {
@@ -643,7 +1049,7 @@ type ExtendRequest struct {
 
 func (x *ExtendRequest) Reset() {
 	*x = ExtendRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[7]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -655,7 +1061,7 @@ func (x *ExtendRequest) String() string {
 func (*ExtendRequest) ProtoMessage() {}
 
 func (x *ExtendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[7]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -668,7 +1074,7 @@ func (x *ExtendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExtendRequest.ProtoReflect.Descriptor instead.
 func (*ExtendRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{7}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ExtendRequest) GetLease() string {
@@ -695,7 +1101,7 @@ type ExtendResponse struct {
 
 func (x *ExtendResponse) Reset() {
 	*x = ExtendResponse{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[8]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -707,7 +1113,7 @@ func (x *ExtendResponse) String() string {
 func (*ExtendResponse) ProtoMessage() {}
 
 func (x *ExtendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[8]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -720,7 +1126,7 @@ func (x *ExtendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExtendResponse.ProtoReflect.Descriptor instead.
 func (*ExtendResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{8}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ExtendResponse) GetValidForMs() int64 {
@@ -739,7 +1145,7 @@ type ReleaseRequest struct {
 
 func (x *ReleaseRequest) Reset() {
 	*x = ReleaseRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[9]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -751,7 +1157,7 @@ func (x *ReleaseRequest) String() string {
 func (*ReleaseRequest) ProtoMessage() {}
 
 func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[9]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -764,7 +1170,7 @@ func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseRequest.ProtoReflect.Descriptor instead.
 func (*ReleaseRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{9}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ReleaseRequest) GetLease() string {
@@ -784,7 +1190,7 @@ type ReleaseResponse struct {
 
 func (x *ReleaseResponse) Reset() {
 	*x = ReleaseResponse{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[10]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -796,7 +1202,7 @@ func (x *ReleaseResponse) String() string {
 func (*ReleaseResponse) ProtoMessage() {}
 
 func (x *ReleaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[10]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -809,7 +1215,7 @@ func (x *ReleaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseResponse.ProtoReflect.Descriptor instead.
 func (*ReleaseResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{10}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ReleaseResponse) GetReleased() bool {
@@ -828,7 +1234,7 @@ type InspectRequest struct {
 
 func (x *InspectRequest) Reset() {
 	*x = InspectRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[11]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -840,7 +1246,7 @@ func (x *InspectRequest) String() string {
 func (*InspectRequest) ProtoMessage() {}
 
 func (x *InspectRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[11]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -853,7 +1259,7 @@ func (x *InspectRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InspectRequest.ProtoReflect.Descriptor instead.
 func (*InspectRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{11}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *InspectRequest) GetName() string {
@@ -874,7 +1280,7 @@ type InspectResponse struct {
 
 func (x *InspectResponse) Reset() {
 	*x = InspectResponse{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[12]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -886,7 +1292,7 @@ func (x *InspectResponse) String() string {
 func (*InspectResponse) ProtoMessage() {}
 
 func (x *InspectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[12]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -899,7 +1305,7 @@ func (x *InspectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InspectResponse.ProtoReflect.Descriptor instead.
 func (*InspectResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{12}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *InspectResponse) GetName() string {
@@ -935,7 +1341,7 @@ type ListRequest struct {
 
 func (x *ListRequest) Reset() {
 	*x = ListRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[13]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -947,7 +1353,7 @@ func (x *ListRequest) String() string {
 func (*ListRequest) ProtoMessage() {}
 
 func (x *ListRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[13]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -960,7 +1366,7 @@ func (x *ListRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRequest.ProtoReflect.Descriptor instead.
 func (*ListRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{13}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListRequest) GetPrefix() string {
@@ -989,7 +1395,7 @@ type ListResponse struct {
 
 func (x *ListResponse) Reset() {
 	*x = ListResponse{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[14]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1001,7 +1407,7 @@ func (x *ListResponse) String() string {
 func (*ListResponse) ProtoMessage() {}
 
 func (x *ListResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[14]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1014,7 +1420,7 @@ func (x *ListResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListResponse.ProtoReflect.Descriptor instead.
 func (*ListResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{14}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListResponse) GetLocks() []*InspectResponse {
@@ -1042,7 +1448,7 @@ type BreakRequest struct {
 
 func (x *BreakRequest) Reset() {
 	*x = BreakRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[15]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1054,7 +1460,7 @@ func (x *BreakRequest) String() string {
 func (*BreakRequest) ProtoMessage() {}
 
 func (x *BreakRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[15]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1067,7 +1473,7 @@ func (x *BreakRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BreakRequest.ProtoReflect.Descriptor instead.
 func (*BreakRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{15}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *BreakRequest) GetName() string {
@@ -1094,7 +1500,7 @@ type BreakResponse struct {
 
 func (x *BreakResponse) Reset() {
 	*x = BreakResponse{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[16]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1106,7 +1512,7 @@ func (x *BreakResponse) String() string {
 func (*BreakResponse) ProtoMessage() {}
 
 func (x *BreakResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[16]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1119,7 +1525,7 @@ func (x *BreakResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BreakResponse.ProtoReflect.Descriptor instead.
 func (*BreakResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{16}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *BreakResponse) GetHolders() []*Holder {
@@ -1140,7 +1546,7 @@ type Holder struct {
 
 func (x *Holder) Reset() {
 	*x = Holder{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[17]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1152,7 +1558,7 @@ func (x *Holder) String() string {
 func (*Holder) ProtoMessage() {}
 
 func (x *Holder) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[17]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1165,7 +1571,7 @@ func (x *Holder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Holder.ProtoReflect.Descriptor instead.
 func (*Holder) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{17}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Holder) GetOwner() string {
@@ -1202,7 +1608,7 @@ type Error struct {
 
 func (x *Error) Reset() {
 	*x = Error{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[18]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1214,7 +1620,7 @@ func (x *Error) String() string {
 func (*Error) ProtoMessage() {}
 
 func (x *Error) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[18]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1227,7 +1633,7 @@ func (x *Error) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Error.ProtoReflect.Descriptor instead.
 func (*Error) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{18}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Error) GetCode() string {
@@ -1260,7 +1666,7 @@ type SessionRequest struct {
 
 func (x *SessionRequest) Reset() {
 	*x = SessionRequest{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[19]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1272,7 +1678,7 @@ func (x *SessionRequest) String() string {
 func (*SessionRequest) ProtoMessage() {}
 
 func (x *SessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[19]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1285,7 +1691,7 @@ func (x *SessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SessionRequest.ProtoReflect.Descriptor instead.
 func (*SessionRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{19}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *SessionRequest) GetCalls() []*Call {
@@ -1310,6 +1716,11 @@ type Call struct {
 	//	*Call_Abandon
 	//	*Call_List
 	//	*Call_Break
+	//	*Call_CheckAll
+	//	*Call_Peek
+	//	*Call_Record
+	//	*Call_Settle
+	//	*Call_ResetUsage
 	Request       isCall_Request `protobuf_oneof:"request"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1317,7 +1728,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[20]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1329,7 +1740,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[20]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1342,7 +1753,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{20}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Call) GetId() uint64 {
@@ -1440,6 +1851,51 @@ func (x *Call) GetBreak() *BreakRequest {
 	return nil
 }
 
+func (x *Call) GetCheckAll() *CheckAllRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Call_CheckAll); ok {
+			return x.CheckAll
+		}
+	}
+	return nil
+}
+
+func (x *Call) GetPeek() *CheckRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Call_Peek); ok {
+			return x.Peek
+		}
+	}
+	return nil
+}
+
+func (x *Call) GetRecord() *CheckRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Call_Record); ok {
+			return x.Record
+		}
+	}
+	return nil
+}
+
+func (x *Call) GetSettle() *SettleRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Call_Settle); ok {
+			return x.Settle
+		}
+	}
+	return nil
+}
+
+func (x *Call) GetResetUsage() *CheckRequest {
+	if x != nil {
+		if x, ok := x.Request.(*Call_ResetUsage); ok {
+			return x.ResetUsage
+		}
+	}
+	return nil
+}
+
 type isCall_Request interface {
 	isCall_Request()
 }
@@ -1466,7 +1922,7 @@ type Call_Inspect struct {
 
 type Call_Cancel struct {
 	// Ends the wait of the call that has this id. That call is still answered,
-	// perhaps with a grant, which the caller must then release.
+	// perhaps with a grant or a charge, which the caller must then give back.
 	Cancel *Empty `protobuf:"bytes,7,opt,name=cancel,proto3,oneof"`
 }
 
@@ -1481,6 +1937,26 @@ type Call_List struct {
 
 type Call_Break struct {
 	Break *BreakRequest `protobuf:"bytes,10,opt,name=break,proto3,oneof"`
+}
+
+type Call_CheckAll struct {
+	CheckAll *CheckAllRequest `protobuf:"bytes,11,opt,name=check_all,json=checkAll,proto3,oneof"`
+}
+
+type Call_Peek struct {
+	Peek *CheckRequest `protobuf:"bytes,12,opt,name=peek,proto3,oneof"`
+}
+
+type Call_Record struct {
+	Record *CheckRequest `protobuf:"bytes,13,opt,name=record,proto3,oneof"`
+}
+
+type Call_Settle struct {
+	Settle *SettleRequest `protobuf:"bytes,14,opt,name=settle,proto3,oneof"`
+}
+
+type Call_ResetUsage struct {
+	ResetUsage *CheckRequest `protobuf:"bytes,15,opt,name=reset_usage,json=resetUsage,proto3,oneof"`
 }
 
 func (*Call_Check) isCall_Request() {}
@@ -1501,6 +1977,16 @@ func (*Call_List) isCall_Request() {}
 
 func (*Call_Break) isCall_Request() {}
 
+func (*Call_CheckAll) isCall_Request() {}
+
+func (*Call_Peek) isCall_Request() {}
+
+func (*Call_Record) isCall_Request() {}
+
+func (*Call_Settle) isCall_Request() {}
+
+func (*Call_ResetUsage) isCall_Request() {}
+
 type SessionResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Replies []*Reply               `protobuf:"bytes,1,rep,name=replies,proto3" json:"replies,omitempty"`
@@ -1513,7 +1999,7 @@ type SessionResponse struct {
 
 func (x *SessionResponse) Reset() {
 	*x = SessionResponse{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[21]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1525,7 +2011,7 @@ func (x *SessionResponse) String() string {
 func (*SessionResponse) ProtoMessage() {}
 
 func (x *SessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[21]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1538,7 +2024,7 @@ func (x *SessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SessionResponse.ProtoReflect.Descriptor instead.
 func (*SessionResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{21}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *SessionResponse) GetReplies() []*Reply {
@@ -1571,7 +2057,10 @@ type Reply struct {
 	//	*Reply_Break
 	//	*Reply_Broken
 	//	*Reply_Delayed
+	//	*Reply_CheckAll
+	//	*Reply_Settle
 	//	*Reply_Error
+	//	*Reply_ResetUsage
 	Response      isReply_Response `protobuf_oneof:"response"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1579,7 +2068,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[22]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1591,7 +2080,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[22]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1604,7 +2093,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{22}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Reply) GetId() uint64 {
@@ -1720,10 +2209,37 @@ func (x *Reply) GetDelayed() *Error {
 	return nil
 }
 
+func (x *Reply) GetCheckAll() *CheckAllResponse {
+	if x != nil {
+		if x, ok := x.Response.(*Reply_CheckAll); ok {
+			return x.CheckAll
+		}
+	}
+	return nil
+}
+
+func (x *Reply) GetSettle() *SettleResponse {
+	if x != nil {
+		if x, ok := x.Response.(*Reply_Settle); ok {
+			return x.Settle
+		}
+	}
+	return nil
+}
+
 func (x *Reply) GetError() *Error {
 	if x != nil {
 		if x, ok := x.Response.(*Reply_Error); ok {
 			return x.Error
+		}
+	}
+	return nil
+}
+
+func (x *Reply) GetResetUsage() *Empty {
+	if x != nil {
+		if x, ok := x.Response.(*Reply_ResetUsage); ok {
+			return x.ResetUsage
 		}
 	}
 	return nil
@@ -1734,6 +2250,7 @@ type isReply_Response interface {
 }
 
 type Reply_Check struct {
+	// Answers check, peek and record.
 	Check *CheckResponse `protobuf:"bytes,2,opt,name=check,proto3,oneof"`
 }
 
@@ -1781,8 +2298,20 @@ type Reply_Delayed struct {
 	Delayed *Error `protobuf:"bytes,12,opt,name=delayed,proto3,oneof"`
 }
 
+type Reply_CheckAll struct {
+	CheckAll *CheckAllResponse `protobuf:"bytes,13,opt,name=check_all,json=checkAll,proto3,oneof"`
+}
+
+type Reply_Settle struct {
+	Settle *SettleResponse `protobuf:"bytes,14,opt,name=settle,proto3,oneof"`
+}
+
 type Reply_Error struct {
 	Error *Error `protobuf:"bytes,15,opt,name=error,proto3,oneof"`
+}
+
+type Reply_ResetUsage struct {
+	ResetUsage *Empty `protobuf:"bytes,16,opt,name=reset_usage,json=resetUsage,proto3,oneof"`
 }
 
 func (*Reply_Check) isReply_Response() {}
@@ -1807,7 +2336,13 @@ func (*Reply_Broken) isReply_Response() {}
 
 func (*Reply_Delayed) isReply_Response() {}
 
+func (*Reply_CheckAll) isReply_Response() {}
+
+func (*Reply_Settle) isReply_Response() {}
+
 func (*Reply_Error) isReply_Response() {}
+
+func (*Reply_ResetUsage) isReply_Response() {}
 
 type Queued struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1819,7 +2354,7 @@ type Queued struct {
 
 func (x *Queued) Reset() {
 	*x = Queued{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[23]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1831,7 +2366,7 @@ func (x *Queued) String() string {
 func (*Queued) ProtoMessage() {}
 
 func (x *Queued) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[23]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1844,7 +2379,7 @@ func (x *Queued) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queued.ProtoReflect.Descriptor instead.
 func (*Queued) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{23}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Queued) GetTicket() int64 {
@@ -1869,7 +2404,7 @@ type Empty struct {
 
 func (x *Empty) Reset() {
 	*x = Empty{}
-	mi := &file_sluice_v1_sluice_proto_msgTypes[24]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1881,7 +2416,7 @@ func (x *Empty) String() string {
 func (*Empty) ProtoMessage() {}
 
 func (x *Empty) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_sluice_proto_msgTypes[24]
+	mi := &file_sluice_v1_sluice_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1894,21 +2429,24 @@ func (x *Empty) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Empty.ProtoReflect.Descriptor instead.
 func (*Empty) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{24}
+	return file_sluice_v1_sluice_proto_rawDescGZIP(), []int{29}
 }
 
 var File_sluice_v1_sluice_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\n" +
-	"\x16sluice/v1/sluice.proto\x12\tsluice.v1\"\x84\x01\n" +
+	"\x16sluice/v1/sluice.proto\x12\tsluice.v1\"\xc9\x01\n" +
 	"\fCheckRequest\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x19\n" +
 	"\x05limit\x18\x02 \x01(\x03H\x00R\x05limit\x88\x01\x01\x12\x1b\n" +
 	"\twindow_ms\x18\x03 \x01(\x03R\bwindowMs\x12\x17\n" +
-	"\x04cost\x18\x04 \x01(\x03H\x01R\x04cost\x88\x01\x01B\b\n" +
+	"\x04cost\x18\x04 \x01(\x03H\x01R\x04cost\x88\x01\x01\x12\x16\n" +
+	"\x06policy\x18\x05 \x01(\tR\x06policy\x12\x12\n" +
+	"\x04plan\x18\x06 \x01(\tR\x04plan\x12\x17\n" +
+	"\await_ms\x18\a \x01(\x03R\x06waitMsB\b\n" +
 	"\x06_limitB\a\n" +
-	"\x05_cost\"\xe9\x01\n" +
+	"\x05_cost\"\xba\x03\n" +
 	"\rCheckResponse\x12\x18\n" +
 	"\aallowed\x18\x01 \x01(\bR\aallowed\x12\x14\n" +
 	"\x05limit\x18\x02 \x01(\x03R\x05limit\x12\x12\n" +
@@ -1918,7 +2456,38 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\n" +
 	"never_fits\x18\x06 \x01(\bR\tneverFits\x12\x19\n" +
 	"\breset_ms\x18\a \x01(\x03R\aresetMs\x12\x16\n" +
-	"\x06charge\x18\b \x01(\tR\x06charge\"\xfe\x01\n" +
+	"\x06charge\x18\b \x01(\tR\x06charge\x12\x1b\n" +
+	"\twindow_ms\x18\t \x01(\x03R\bwindowMs\x12%\n" +
+	"\x05tiers\x18\n" +
+	" \x03(\v2\x0f.sluice.v1.TierR\x05tiers\x12\x12\n" +
+	"\x04rule\x18\v \x01(\tR\x04rule\x12\x1c\n" +
+	"\tunlimited\x18\f \x01(\bR\tunlimited\x12\x1a\n" +
+	"\bdegraded\x18\r \x01(\bR\bdegraded\x12#\n" +
+	"\rshadow_denied\x18\x0e \x01(\bR\fshadowDenied\x12\x18\n" +
+	"\ablocked\x18\x0f \x01(\bR\ablocked\"\xcb\x01\n" +
+	"\x04Tier\x12\x14\n" +
+	"\x05limit\x18\x01 \x01(\x03R\x05limit\x12\x1b\n" +
+	"\twindow_ms\x18\x02 \x01(\x03R\bwindowMs\x12\x12\n" +
+	"\x04used\x18\x03 \x01(\x03R\x04used\x12\x1c\n" +
+	"\tremaining\x18\x04 \x01(\x03R\tremaining\x12$\n" +
+	"\x0eretry_after_ms\x18\x05 \x01(\x03R\fretryAfterMs\x12\x1d\n" +
+	"\n" +
+	"never_fits\x18\x06 \x01(\bR\tneverFits\x12\x19\n" +
+	"\breset_ms\x18\a \x01(\x03R\aresetMs\"[\n" +
+	"\x0fCheckAllRequest\x12/\n" +
+	"\x06checks\x18\x01 \x03(\v2\x17.sluice.v1.CheckRequestR\x06checks\x12\x17\n" +
+	"\await_ms\x18\x02 \x01(\x03R\x06waitMs\"\xa5\x01\n" +
+	"\x10CheckAllResponse\x12\x18\n" +
+	"\aallowed\x18\x01 \x01(\bR\aallowed\x12$\n" +
+	"\x0eretry_after_ms\x18\x02 \x01(\x03R\fretryAfterMs\x12\x1d\n" +
+	"\n" +
+	"never_fits\x18\x03 \x01(\bR\tneverFits\x122\n" +
+	"\aresults\x18\x04 \x03(\v2\x18.sluice.v1.CheckResponseR\aresults\"V\n" +
+	"\rSettleRequest\x12-\n" +
+	"\x05check\x18\x01 \x01(\v2\x17.sluice.v1.CheckRequestR\x05check\x12\x16\n" +
+	"\x06charge\x18\x02 \x01(\tR\x06charge\"*\n" +
+	"\x0eSettleResponse\x12\x18\n" +
+	"\asettled\x18\x01 \x01(\bR\asettled\"\xfe\x01\n" +
 	"\x0eAcquireRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\x06ttl_ms\x18\x02 \x01(\x03H\x00R\x05ttlMs\x88\x01\x01\x12\x17\n" +
@@ -1998,7 +2567,7 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12+\n" +
 	"\aholders\x18\x03 \x03(\v2\x11.sluice.v1.HolderR\aholders\"7\n" +
 	"\x0eSessionRequest\x12%\n" +
-	"\x05calls\x18\x01 \x03(\v2\x0f.sluice.v1.CallR\x05calls\"\xed\x03\n" +
+	"\x05calls\x18\x01 \x03(\v2\x0f.sluice.v1.CallR\x05calls\"\xfa\x05\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12/\n" +
 	"\x05check\x18\x02 \x01(\v2\x17.sluice.v1.CheckRequestH\x00R\x05check\x125\n" +
@@ -2010,11 +2579,17 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\aabandon\x18\b \x01(\v2\x19.sluice.v1.AcquireRequestH\x00R\aabandon\x12,\n" +
 	"\x04list\x18\t \x01(\v2\x16.sluice.v1.ListRequestH\x00R\x04list\x12/\n" +
 	"\x05break\x18\n" +
-	" \x01(\v2\x17.sluice.v1.BreakRequestH\x00R\x05breakB\t\n" +
+	" \x01(\v2\x17.sluice.v1.BreakRequestH\x00R\x05break\x129\n" +
+	"\tcheck_all\x18\v \x01(\v2\x1a.sluice.v1.CheckAllRequestH\x00R\bcheckAll\x12-\n" +
+	"\x04peek\x18\f \x01(\v2\x17.sluice.v1.CheckRequestH\x00R\x04peek\x121\n" +
+	"\x06record\x18\r \x01(\v2\x17.sluice.v1.CheckRequestH\x00R\x06record\x122\n" +
+	"\x06settle\x18\x0e \x01(\v2\x18.sluice.v1.SettleRequestH\x00R\x06settle\x12:\n" +
+	"\vreset_usage\x18\x0f \x01(\v2\x17.sluice.v1.CheckRequestH\x00R\n" +
+	"resetUsageB\t\n" +
 	"\arequest\"W\n" +
 	"\x0fSessionResponse\x12*\n" +
 	"\areplies\x18\x01 \x03(\v2\x10.sluice.v1.ReplyR\areplies\x12\x18\n" +
-	"\agoodbye\x18\x02 \x01(\bR\agoodbye\"\xe0\x04\n" +
+	"\agoodbye\x18\x02 \x01(\bR\agoodbye\"\x86\x06\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x120\n" +
 	"\x05check\x18\x02 \x01(\v2\x18.sluice.v1.CheckResponseH\x00R\x05check\x126\n" +
@@ -2028,16 +2603,25 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\x05break\x18\n" +
 	" \x01(\v2\x18.sluice.v1.BreakResponseH\x00R\x05break\x12\x18\n" +
 	"\x06broken\x18\v \x01(\tH\x00R\x06broken\x12,\n" +
-	"\adelayed\x18\f \x01(\v2\x10.sluice.v1.ErrorH\x00R\adelayed\x12(\n" +
-	"\x05error\x18\x0f \x01(\v2\x10.sluice.v1.ErrorH\x00R\x05errorB\n" +
+	"\adelayed\x18\f \x01(\v2\x10.sluice.v1.ErrorH\x00R\adelayed\x12:\n" +
+	"\tcheck_all\x18\r \x01(\v2\x1b.sluice.v1.CheckAllResponseH\x00R\bcheckAll\x123\n" +
+	"\x06settle\x18\x0e \x01(\v2\x19.sluice.v1.SettleResponseH\x00R\x06settle\x12(\n" +
+	"\x05error\x18\x0f \x01(\v2\x10.sluice.v1.ErrorH\x00R\x05error\x123\n" +
+	"\vreset_usage\x18\x10 \x01(\v2\x10.sluice.v1.EmptyH\x00R\n" +
+	"resetUsageB\n" +
 	"\n" +
 	"\bresponse\"4\n" +
 	"\x06Queued\x12\x16\n" +
 	"\x06ticket\x18\x01 \x01(\x03R\x06ticket\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\"\a\n" +
-	"\x05Empty2\xbf\x04\n" +
+	"\x05Empty2\xef\x06\n" +
 	"\x06Sluice\x12:\n" +
-	"\x05Check\x12\x17.sluice.v1.CheckRequest\x1a\x18.sluice.v1.CheckResponse\x12@\n" +
+	"\x05Check\x12\x17.sluice.v1.CheckRequest\x1a\x18.sluice.v1.CheckResponse\x12C\n" +
+	"\bCheckAll\x12\x1a.sluice.v1.CheckAllRequest\x1a\x1b.sluice.v1.CheckAllResponse\x129\n" +
+	"\x04Peek\x12\x17.sluice.v1.CheckRequest\x1a\x18.sluice.v1.CheckResponse\x12;\n" +
+	"\x06Record\x12\x17.sluice.v1.CheckRequest\x1a\x18.sluice.v1.CheckResponse\x12=\n" +
+	"\x06Settle\x12\x18.sluice.v1.SettleRequest\x1a\x19.sluice.v1.SettleResponse\x122\n" +
+	"\x05Reset\x12\x17.sluice.v1.CheckRequest\x1a\x10.sluice.v1.Empty\x12@\n" +
 	"\aAcquire\x12\x19.sluice.v1.AcquireRequest\x1a\x1a.sluice.v1.AcquireResponse\x129\n" +
 	"\x04Hold\x12\x16.sluice.v1.HoldRequest\x1a\x17.sluice.v1.HoldResponse0\x01\x12=\n" +
 	"\x06Extend\x12\x18.sluice.v1.ExtendRequest\x1a\x19.sluice.v1.ExtendResponse\x12@\n" +
@@ -2060,92 +2644,119 @@ func file_sluice_v1_sluice_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_sluice_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sluice_v1_sluice_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_sluice_v1_sluice_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_sluice_v1_sluice_proto_goTypes = []any{
-	(HoldResponse_Event)(0), // 0: sluice.v1.HoldResponse.Event
-	(*CheckRequest)(nil),    // 1: sluice.v1.CheckRequest
-	(*CheckResponse)(nil),   // 2: sluice.v1.CheckResponse
-	(*AcquireRequest)(nil),  // 3: sluice.v1.AcquireRequest
-	(*Resume)(nil),          // 4: sluice.v1.Resume
-	(*AcquireResponse)(nil), // 5: sluice.v1.AcquireResponse
-	(*HoldRequest)(nil),     // 6: sluice.v1.HoldRequest
-	(*HoldResponse)(nil),    // 7: sluice.v1.HoldResponse
-	(*ExtendRequest)(nil),   // 8: sluice.v1.ExtendRequest
-	(*ExtendResponse)(nil),  // 9: sluice.v1.ExtendResponse
-	(*ReleaseRequest)(nil),  // 10: sluice.v1.ReleaseRequest
-	(*ReleaseResponse)(nil), // 11: sluice.v1.ReleaseResponse
-	(*InspectRequest)(nil),  // 12: sluice.v1.InspectRequest
-	(*InspectResponse)(nil), // 13: sluice.v1.InspectResponse
-	(*ListRequest)(nil),     // 14: sluice.v1.ListRequest
-	(*ListResponse)(nil),    // 15: sluice.v1.ListResponse
-	(*BreakRequest)(nil),    // 16: sluice.v1.BreakRequest
-	(*BreakResponse)(nil),   // 17: sluice.v1.BreakResponse
-	(*Holder)(nil),          // 18: sluice.v1.Holder
-	(*Error)(nil),           // 19: sluice.v1.Error
-	(*SessionRequest)(nil),  // 20: sluice.v1.SessionRequest
-	(*Call)(nil),            // 21: sluice.v1.Call
-	(*SessionResponse)(nil), // 22: sluice.v1.SessionResponse
-	(*Reply)(nil),           // 23: sluice.v1.Reply
-	(*Queued)(nil),          // 24: sluice.v1.Queued
-	(*Empty)(nil),           // 25: sluice.v1.Empty
-	nil,                     // 26: sluice.v1.AcquireResponse.TokensEntry
+	(HoldResponse_Event)(0),  // 0: sluice.v1.HoldResponse.Event
+	(*CheckRequest)(nil),     // 1: sluice.v1.CheckRequest
+	(*CheckResponse)(nil),    // 2: sluice.v1.CheckResponse
+	(*Tier)(nil),             // 3: sluice.v1.Tier
+	(*CheckAllRequest)(nil),  // 4: sluice.v1.CheckAllRequest
+	(*CheckAllResponse)(nil), // 5: sluice.v1.CheckAllResponse
+	(*SettleRequest)(nil),    // 6: sluice.v1.SettleRequest
+	(*SettleResponse)(nil),   // 7: sluice.v1.SettleResponse
+	(*AcquireRequest)(nil),   // 8: sluice.v1.AcquireRequest
+	(*Resume)(nil),           // 9: sluice.v1.Resume
+	(*AcquireResponse)(nil),  // 10: sluice.v1.AcquireResponse
+	(*HoldRequest)(nil),      // 11: sluice.v1.HoldRequest
+	(*HoldResponse)(nil),     // 12: sluice.v1.HoldResponse
+	(*ExtendRequest)(nil),    // 13: sluice.v1.ExtendRequest
+	(*ExtendResponse)(nil),   // 14: sluice.v1.ExtendResponse
+	(*ReleaseRequest)(nil),   // 15: sluice.v1.ReleaseRequest
+	(*ReleaseResponse)(nil),  // 16: sluice.v1.ReleaseResponse
+	(*InspectRequest)(nil),   // 17: sluice.v1.InspectRequest
+	(*InspectResponse)(nil),  // 18: sluice.v1.InspectResponse
+	(*ListRequest)(nil),      // 19: sluice.v1.ListRequest
+	(*ListResponse)(nil),     // 20: sluice.v1.ListResponse
+	(*BreakRequest)(nil),     // 21: sluice.v1.BreakRequest
+	(*BreakResponse)(nil),    // 22: sluice.v1.BreakResponse
+	(*Holder)(nil),           // 23: sluice.v1.Holder
+	(*Error)(nil),            // 24: sluice.v1.Error
+	(*SessionRequest)(nil),   // 25: sluice.v1.SessionRequest
+	(*Call)(nil),             // 26: sluice.v1.Call
+	(*SessionResponse)(nil),  // 27: sluice.v1.SessionResponse
+	(*Reply)(nil),            // 28: sluice.v1.Reply
+	(*Queued)(nil),           // 29: sluice.v1.Queued
+	(*Empty)(nil),            // 30: sluice.v1.Empty
+	nil,                      // 31: sluice.v1.AcquireResponse.TokensEntry
 }
 var file_sluice_v1_sluice_proto_depIdxs = []int32{
-	4,  // 0: sluice.v1.AcquireRequest.resume:type_name -> sluice.v1.Resume
-	24, // 1: sluice.v1.Resume.place:type_name -> sluice.v1.Queued
-	26, // 2: sluice.v1.AcquireResponse.tokens:type_name -> sluice.v1.AcquireResponse.TokensEntry
-	3,  // 3: sluice.v1.HoldRequest.acquire:type_name -> sluice.v1.AcquireRequest
-	0,  // 4: sluice.v1.HoldResponse.event:type_name -> sluice.v1.HoldResponse.Event
-	5,  // 5: sluice.v1.HoldResponse.grant:type_name -> sluice.v1.AcquireResponse
-	18, // 6: sluice.v1.InspectResponse.holders:type_name -> sluice.v1.Holder
-	13, // 7: sluice.v1.ListResponse.locks:type_name -> sluice.v1.InspectResponse
-	18, // 8: sluice.v1.BreakResponse.holders:type_name -> sluice.v1.Holder
-	18, // 9: sluice.v1.Error.holders:type_name -> sluice.v1.Holder
-	21, // 10: sluice.v1.SessionRequest.calls:type_name -> sluice.v1.Call
-	1,  // 11: sluice.v1.Call.check:type_name -> sluice.v1.CheckRequest
-	3,  // 12: sluice.v1.Call.acquire:type_name -> sluice.v1.AcquireRequest
-	8,  // 13: sluice.v1.Call.extend:type_name -> sluice.v1.ExtendRequest
-	10, // 14: sluice.v1.Call.release:type_name -> sluice.v1.ReleaseRequest
-	12, // 15: sluice.v1.Call.inspect:type_name -> sluice.v1.InspectRequest
-	25, // 16: sluice.v1.Call.cancel:type_name -> sluice.v1.Empty
-	3,  // 17: sluice.v1.Call.abandon:type_name -> sluice.v1.AcquireRequest
-	14, // 18: sluice.v1.Call.list:type_name -> sluice.v1.ListRequest
-	16, // 19: sluice.v1.Call.break:type_name -> sluice.v1.BreakRequest
-	23, // 20: sluice.v1.SessionResponse.replies:type_name -> sluice.v1.Reply
-	2,  // 21: sluice.v1.Reply.check:type_name -> sluice.v1.CheckResponse
-	5,  // 22: sluice.v1.Reply.acquire:type_name -> sluice.v1.AcquireResponse
-	9,  // 23: sluice.v1.Reply.extend:type_name -> sluice.v1.ExtendResponse
-	11, // 24: sluice.v1.Reply.release:type_name -> sluice.v1.ReleaseResponse
-	13, // 25: sluice.v1.Reply.inspect:type_name -> sluice.v1.InspectResponse
-	24, // 26: sluice.v1.Reply.queued:type_name -> sluice.v1.Queued
-	25, // 27: sluice.v1.Reply.abandon:type_name -> sluice.v1.Empty
-	15, // 28: sluice.v1.Reply.list:type_name -> sluice.v1.ListResponse
-	17, // 29: sluice.v1.Reply.break:type_name -> sluice.v1.BreakResponse
-	19, // 30: sluice.v1.Reply.delayed:type_name -> sluice.v1.Error
-	19, // 31: sluice.v1.Reply.error:type_name -> sluice.v1.Error
-	1,  // 32: sluice.v1.Sluice.Check:input_type -> sluice.v1.CheckRequest
-	3,  // 33: sluice.v1.Sluice.Acquire:input_type -> sluice.v1.AcquireRequest
-	6,  // 34: sluice.v1.Sluice.Hold:input_type -> sluice.v1.HoldRequest
-	8,  // 35: sluice.v1.Sluice.Extend:input_type -> sluice.v1.ExtendRequest
-	10, // 36: sluice.v1.Sluice.Release:input_type -> sluice.v1.ReleaseRequest
-	12, // 37: sluice.v1.Sluice.Inspect:input_type -> sluice.v1.InspectRequest
-	14, // 38: sluice.v1.Sluice.List:input_type -> sluice.v1.ListRequest
-	16, // 39: sluice.v1.Sluice.Break:input_type -> sluice.v1.BreakRequest
-	20, // 40: sluice.v1.Sluice.Session:input_type -> sluice.v1.SessionRequest
-	2,  // 41: sluice.v1.Sluice.Check:output_type -> sluice.v1.CheckResponse
-	5,  // 42: sluice.v1.Sluice.Acquire:output_type -> sluice.v1.AcquireResponse
-	7,  // 43: sluice.v1.Sluice.Hold:output_type -> sluice.v1.HoldResponse
-	9,  // 44: sluice.v1.Sluice.Extend:output_type -> sluice.v1.ExtendResponse
-	11, // 45: sluice.v1.Sluice.Release:output_type -> sluice.v1.ReleaseResponse
-	13, // 46: sluice.v1.Sluice.Inspect:output_type -> sluice.v1.InspectResponse
-	15, // 47: sluice.v1.Sluice.List:output_type -> sluice.v1.ListResponse
-	17, // 48: sluice.v1.Sluice.Break:output_type -> sluice.v1.BreakResponse
-	22, // 49: sluice.v1.Sluice.Session:output_type -> sluice.v1.SessionResponse
-	41, // [41:50] is the sub-list for method output_type
-	32, // [32:41] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	3,  // 0: sluice.v1.CheckResponse.tiers:type_name -> sluice.v1.Tier
+	1,  // 1: sluice.v1.CheckAllRequest.checks:type_name -> sluice.v1.CheckRequest
+	2,  // 2: sluice.v1.CheckAllResponse.results:type_name -> sluice.v1.CheckResponse
+	1,  // 3: sluice.v1.SettleRequest.check:type_name -> sluice.v1.CheckRequest
+	9,  // 4: sluice.v1.AcquireRequest.resume:type_name -> sluice.v1.Resume
+	29, // 5: sluice.v1.Resume.place:type_name -> sluice.v1.Queued
+	31, // 6: sluice.v1.AcquireResponse.tokens:type_name -> sluice.v1.AcquireResponse.TokensEntry
+	8,  // 7: sluice.v1.HoldRequest.acquire:type_name -> sluice.v1.AcquireRequest
+	0,  // 8: sluice.v1.HoldResponse.event:type_name -> sluice.v1.HoldResponse.Event
+	10, // 9: sluice.v1.HoldResponse.grant:type_name -> sluice.v1.AcquireResponse
+	23, // 10: sluice.v1.InspectResponse.holders:type_name -> sluice.v1.Holder
+	18, // 11: sluice.v1.ListResponse.locks:type_name -> sluice.v1.InspectResponse
+	23, // 12: sluice.v1.BreakResponse.holders:type_name -> sluice.v1.Holder
+	23, // 13: sluice.v1.Error.holders:type_name -> sluice.v1.Holder
+	26, // 14: sluice.v1.SessionRequest.calls:type_name -> sluice.v1.Call
+	1,  // 15: sluice.v1.Call.check:type_name -> sluice.v1.CheckRequest
+	8,  // 16: sluice.v1.Call.acquire:type_name -> sluice.v1.AcquireRequest
+	13, // 17: sluice.v1.Call.extend:type_name -> sluice.v1.ExtendRequest
+	15, // 18: sluice.v1.Call.release:type_name -> sluice.v1.ReleaseRequest
+	17, // 19: sluice.v1.Call.inspect:type_name -> sluice.v1.InspectRequest
+	30, // 20: sluice.v1.Call.cancel:type_name -> sluice.v1.Empty
+	8,  // 21: sluice.v1.Call.abandon:type_name -> sluice.v1.AcquireRequest
+	19, // 22: sluice.v1.Call.list:type_name -> sluice.v1.ListRequest
+	21, // 23: sluice.v1.Call.break:type_name -> sluice.v1.BreakRequest
+	4,  // 24: sluice.v1.Call.check_all:type_name -> sluice.v1.CheckAllRequest
+	1,  // 25: sluice.v1.Call.peek:type_name -> sluice.v1.CheckRequest
+	1,  // 26: sluice.v1.Call.record:type_name -> sluice.v1.CheckRequest
+	6,  // 27: sluice.v1.Call.settle:type_name -> sluice.v1.SettleRequest
+	1,  // 28: sluice.v1.Call.reset_usage:type_name -> sluice.v1.CheckRequest
+	28, // 29: sluice.v1.SessionResponse.replies:type_name -> sluice.v1.Reply
+	2,  // 30: sluice.v1.Reply.check:type_name -> sluice.v1.CheckResponse
+	10, // 31: sluice.v1.Reply.acquire:type_name -> sluice.v1.AcquireResponse
+	14, // 32: sluice.v1.Reply.extend:type_name -> sluice.v1.ExtendResponse
+	16, // 33: sluice.v1.Reply.release:type_name -> sluice.v1.ReleaseResponse
+	18, // 34: sluice.v1.Reply.inspect:type_name -> sluice.v1.InspectResponse
+	29, // 35: sluice.v1.Reply.queued:type_name -> sluice.v1.Queued
+	30, // 36: sluice.v1.Reply.abandon:type_name -> sluice.v1.Empty
+	20, // 37: sluice.v1.Reply.list:type_name -> sluice.v1.ListResponse
+	22, // 38: sluice.v1.Reply.break:type_name -> sluice.v1.BreakResponse
+	24, // 39: sluice.v1.Reply.delayed:type_name -> sluice.v1.Error
+	5,  // 40: sluice.v1.Reply.check_all:type_name -> sluice.v1.CheckAllResponse
+	7,  // 41: sluice.v1.Reply.settle:type_name -> sluice.v1.SettleResponse
+	24, // 42: sluice.v1.Reply.error:type_name -> sluice.v1.Error
+	30, // 43: sluice.v1.Reply.reset_usage:type_name -> sluice.v1.Empty
+	1,  // 44: sluice.v1.Sluice.Check:input_type -> sluice.v1.CheckRequest
+	4,  // 45: sluice.v1.Sluice.CheckAll:input_type -> sluice.v1.CheckAllRequest
+	1,  // 46: sluice.v1.Sluice.Peek:input_type -> sluice.v1.CheckRequest
+	1,  // 47: sluice.v1.Sluice.Record:input_type -> sluice.v1.CheckRequest
+	6,  // 48: sluice.v1.Sluice.Settle:input_type -> sluice.v1.SettleRequest
+	1,  // 49: sluice.v1.Sluice.Reset:input_type -> sluice.v1.CheckRequest
+	8,  // 50: sluice.v1.Sluice.Acquire:input_type -> sluice.v1.AcquireRequest
+	11, // 51: sluice.v1.Sluice.Hold:input_type -> sluice.v1.HoldRequest
+	13, // 52: sluice.v1.Sluice.Extend:input_type -> sluice.v1.ExtendRequest
+	15, // 53: sluice.v1.Sluice.Release:input_type -> sluice.v1.ReleaseRequest
+	17, // 54: sluice.v1.Sluice.Inspect:input_type -> sluice.v1.InspectRequest
+	19, // 55: sluice.v1.Sluice.List:input_type -> sluice.v1.ListRequest
+	21, // 56: sluice.v1.Sluice.Break:input_type -> sluice.v1.BreakRequest
+	25, // 57: sluice.v1.Sluice.Session:input_type -> sluice.v1.SessionRequest
+	2,  // 58: sluice.v1.Sluice.Check:output_type -> sluice.v1.CheckResponse
+	5,  // 59: sluice.v1.Sluice.CheckAll:output_type -> sluice.v1.CheckAllResponse
+	2,  // 60: sluice.v1.Sluice.Peek:output_type -> sluice.v1.CheckResponse
+	2,  // 61: sluice.v1.Sluice.Record:output_type -> sluice.v1.CheckResponse
+	7,  // 62: sluice.v1.Sluice.Settle:output_type -> sluice.v1.SettleResponse
+	30, // 63: sluice.v1.Sluice.Reset:output_type -> sluice.v1.Empty
+	10, // 64: sluice.v1.Sluice.Acquire:output_type -> sluice.v1.AcquireResponse
+	12, // 65: sluice.v1.Sluice.Hold:output_type -> sluice.v1.HoldResponse
+	14, // 66: sluice.v1.Sluice.Extend:output_type -> sluice.v1.ExtendResponse
+	16, // 67: sluice.v1.Sluice.Release:output_type -> sluice.v1.ReleaseResponse
+	18, // 68: sluice.v1.Sluice.Inspect:output_type -> sluice.v1.InspectResponse
+	20, // 69: sluice.v1.Sluice.List:output_type -> sluice.v1.ListResponse
+	22, // 70: sluice.v1.Sluice.Break:output_type -> sluice.v1.BreakResponse
+	27, // 71: sluice.v1.Sluice.Session:output_type -> sluice.v1.SessionResponse
+	58, // [58:72] is the sub-list for method output_type
+	44, // [44:58] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_sluice_proto_init() }
@@ -2154,11 +2765,11 @@ func file_sluice_v1_sluice_proto_init() {
 		return
 	}
 	file_sluice_v1_sluice_proto_msgTypes[0].OneofWrappers = []any{}
-	file_sluice_v1_sluice_proto_msgTypes[2].OneofWrappers = []any{}
-	file_sluice_v1_sluice_proto_msgTypes[5].OneofWrappers = []any{}
 	file_sluice_v1_sluice_proto_msgTypes[7].OneofWrappers = []any{}
-	file_sluice_v1_sluice_proto_msgTypes[15].OneofWrappers = []any{}
-	file_sluice_v1_sluice_proto_msgTypes[20].OneofWrappers = []any{
+	file_sluice_v1_sluice_proto_msgTypes[10].OneofWrappers = []any{}
+	file_sluice_v1_sluice_proto_msgTypes[12].OneofWrappers = []any{}
+	file_sluice_v1_sluice_proto_msgTypes[20].OneofWrappers = []any{}
+	file_sluice_v1_sluice_proto_msgTypes[25].OneofWrappers = []any{
 		(*Call_Check)(nil),
 		(*Call_Acquire)(nil),
 		(*Call_Extend)(nil),
@@ -2168,8 +2779,13 @@ func file_sluice_v1_sluice_proto_init() {
 		(*Call_Abandon)(nil),
 		(*Call_List)(nil),
 		(*Call_Break)(nil),
+		(*Call_CheckAll)(nil),
+		(*Call_Peek)(nil),
+		(*Call_Record)(nil),
+		(*Call_Settle)(nil),
+		(*Call_ResetUsage)(nil),
 	}
-	file_sluice_v1_sluice_proto_msgTypes[22].OneofWrappers = []any{
+	file_sluice_v1_sluice_proto_msgTypes[27].OneofWrappers = []any{
 		(*Reply_Check)(nil),
 		(*Reply_Acquire)(nil),
 		(*Reply_Extend)(nil),
@@ -2181,7 +2797,10 @@ func file_sluice_v1_sluice_proto_init() {
 		(*Reply_Break)(nil),
 		(*Reply_Broken)(nil),
 		(*Reply_Delayed)(nil),
+		(*Reply_CheckAll)(nil),
+		(*Reply_Settle)(nil),
 		(*Reply_Error)(nil),
+		(*Reply_ResetUsage)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -2189,7 +2808,7 @@ func file_sluice_v1_sluice_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_sluice_proto_rawDesc), len(file_sluice_v1_sluice_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   26,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,15 +19,20 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Sluice_Check_FullMethodName   = "/sluice.v1.Sluice/Check"
-	Sluice_Acquire_FullMethodName = "/sluice.v1.Sluice/Acquire"
-	Sluice_Hold_FullMethodName    = "/sluice.v1.Sluice/Hold"
-	Sluice_Extend_FullMethodName  = "/sluice.v1.Sluice/Extend"
-	Sluice_Release_FullMethodName = "/sluice.v1.Sluice/Release"
-	Sluice_Inspect_FullMethodName = "/sluice.v1.Sluice/Inspect"
-	Sluice_List_FullMethodName    = "/sluice.v1.Sluice/List"
-	Sluice_Break_FullMethodName   = "/sluice.v1.Sluice/Break"
-	Sluice_Session_FullMethodName = "/sluice.v1.Sluice/Session"
+	Sluice_Check_FullMethodName    = "/sluice.v1.Sluice/Check"
+	Sluice_CheckAll_FullMethodName = "/sluice.v1.Sluice/CheckAll"
+	Sluice_Peek_FullMethodName     = "/sluice.v1.Sluice/Peek"
+	Sluice_Record_FullMethodName   = "/sluice.v1.Sluice/Record"
+	Sluice_Settle_FullMethodName   = "/sluice.v1.Sluice/Settle"
+	Sluice_Reset_FullMethodName    = "/sluice.v1.Sluice/Reset"
+	Sluice_Acquire_FullMethodName  = "/sluice.v1.Sluice/Acquire"
+	Sluice_Hold_FullMethodName     = "/sluice.v1.Sluice/Hold"
+	Sluice_Extend_FullMethodName   = "/sluice.v1.Sluice/Extend"
+	Sluice_Release_FullMethodName  = "/sluice.v1.Sluice/Release"
+	Sluice_Inspect_FullMethodName  = "/sluice.v1.Sluice/Inspect"
+	Sluice_List_FullMethodName     = "/sluice.v1.Sluice/List"
+	Sluice_Break_FullMethodName    = "/sluice.v1.Sluice/Break"
+	Sluice_Session_FullMethodName  = "/sluice.v1.Sluice/Session"
 )
 
 // SluiceClient is the client API for Sluice service.
@@ -40,7 +45,18 @@ const (
 // has a token, every call needs the metadata "authorization: Bearer TOKEN".
 type SluiceClient interface {
 	// Decides a rate check, and charges it if it is allowed. A denial is not an error.
+	// Cancelling a call that waits gives up its place, and it is not charged.
 	Check(ctx context.Context, in *CheckRequest, opts ...grpc.CallOption) (*CheckResponse, error)
+	// Charges all the checks, or none.
+	CheckAll(ctx context.Context, in *CheckAllRequest, opts ...grpc.CallOption) (*CheckAllResponse, error)
+	// Says what Check would decide, and charges nothing.
+	Peek(ctx context.Context, in *CheckRequest, opts ...grpc.CallOption) (*CheckResponse, error)
+	// Charges work that is already done, even past the limit.
+	Record(ctx context.Context, in *CheckRequest, opts ...grpc.CallOption) (*CheckResponse, error)
+	// Corrects a charge to what the call really cost.
+	Settle(ctx context.Context, in *SettleRequest, opts ...grpc.CallOption) (*SettleResponse, error)
+	// Forgets a key's usage and its lockout. Earlier charges can't be settled.
+	Reset(ctx context.Context, in *CheckRequest, opts ...grpc.CallOption) (*Empty, error)
 	// Takes a lock. Cancelling the call gives up its place in the queue.
 	Acquire(ctx context.Context, in *AcquireRequest, opts ...grpc.CallOption) (*AcquireResponse, error)
 	// Takes a lock, or picks a lease up, and has the sidecar renew it while the
@@ -74,6 +90,56 @@ func (c *sluiceClient) Check(ctx context.Context, in *CheckRequest, opts ...grpc
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CheckResponse)
 	err := c.cc.Invoke(ctx, Sluice_Check_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sluiceClient) CheckAll(ctx context.Context, in *CheckAllRequest, opts ...grpc.CallOption) (*CheckAllResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CheckAllResponse)
+	err := c.cc.Invoke(ctx, Sluice_CheckAll_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sluiceClient) Peek(ctx context.Context, in *CheckRequest, opts ...grpc.CallOption) (*CheckResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CheckResponse)
+	err := c.cc.Invoke(ctx, Sluice_Peek_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sluiceClient) Record(ctx context.Context, in *CheckRequest, opts ...grpc.CallOption) (*CheckResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CheckResponse)
+	err := c.cc.Invoke(ctx, Sluice_Record_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sluiceClient) Settle(ctx context.Context, in *SettleRequest, opts ...grpc.CallOption) (*SettleResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SettleResponse)
+	err := c.cc.Invoke(ctx, Sluice_Settle_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sluiceClient) Reset(ctx context.Context, in *CheckRequest, opts ...grpc.CallOption) (*Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Empty)
+	err := c.cc.Invoke(ctx, Sluice_Reset_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -182,7 +248,18 @@ type Sluice_SessionClient = grpc.BidiStreamingClient[SessionRequest, SessionResp
 // has a token, every call needs the metadata "authorization: Bearer TOKEN".
 type SluiceServer interface {
 	// Decides a rate check, and charges it if it is allowed. A denial is not an error.
+	// Cancelling a call that waits gives up its place, and it is not charged.
 	Check(context.Context, *CheckRequest) (*CheckResponse, error)
+	// Charges all the checks, or none.
+	CheckAll(context.Context, *CheckAllRequest) (*CheckAllResponse, error)
+	// Says what Check would decide, and charges nothing.
+	Peek(context.Context, *CheckRequest) (*CheckResponse, error)
+	// Charges work that is already done, even past the limit.
+	Record(context.Context, *CheckRequest) (*CheckResponse, error)
+	// Corrects a charge to what the call really cost.
+	Settle(context.Context, *SettleRequest) (*SettleResponse, error)
+	// Forgets a key's usage and its lockout. Earlier charges can't be settled.
+	Reset(context.Context, *CheckRequest) (*Empty, error)
 	// Takes a lock. Cancelling the call gives up its place in the queue.
 	Acquire(context.Context, *AcquireRequest) (*AcquireResponse, error)
 	// Takes a lock, or picks a lease up, and has the sidecar renew it while the
@@ -214,6 +291,21 @@ type UnimplementedSluiceServer struct{}
 
 func (UnimplementedSluiceServer) Check(context.Context, *CheckRequest) (*CheckResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Check not implemented")
+}
+func (UnimplementedSluiceServer) CheckAll(context.Context, *CheckAllRequest) (*CheckAllResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CheckAll not implemented")
+}
+func (UnimplementedSluiceServer) Peek(context.Context, *CheckRequest) (*CheckResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Peek not implemented")
+}
+func (UnimplementedSluiceServer) Record(context.Context, *CheckRequest) (*CheckResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Record not implemented")
+}
+func (UnimplementedSluiceServer) Settle(context.Context, *SettleRequest) (*SettleResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Settle not implemented")
+}
+func (UnimplementedSluiceServer) Reset(context.Context, *CheckRequest) (*Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method Reset not implemented")
 }
 func (UnimplementedSluiceServer) Acquire(context.Context, *AcquireRequest) (*AcquireResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Acquire not implemented")
@@ -274,6 +366,96 @@ func _Sluice_Check_Handler(srv interface{}, ctx context.Context, dec func(interf
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(SluiceServer).Check(ctx, req.(*CheckRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Sluice_CheckAll_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CheckAllRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SluiceServer).CheckAll(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Sluice_CheckAll_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SluiceServer).CheckAll(ctx, req.(*CheckAllRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Sluice_Peek_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CheckRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SluiceServer).Peek(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Sluice_Peek_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SluiceServer).Peek(ctx, req.(*CheckRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Sluice_Record_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CheckRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SluiceServer).Record(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Sluice_Record_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SluiceServer).Record(ctx, req.(*CheckRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Sluice_Settle_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SettleRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SluiceServer).Settle(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Sluice_Settle_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SluiceServer).Settle(ctx, req.(*SettleRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Sluice_Reset_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CheckRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SluiceServer).Reset(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Sluice_Reset_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SluiceServer).Reset(ctx, req.(*CheckRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -414,6 +596,26 @@ var Sluice_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Check",
 			Handler:    _Sluice_Check_Handler,
+		},
+		{
+			MethodName: "CheckAll",
+			Handler:    _Sluice_CheckAll_Handler,
+		},
+		{
+			MethodName: "Peek",
+			Handler:    _Sluice_Peek_Handler,
+		},
+		{
+			MethodName: "Record",
+			Handler:    _Sluice_Record_Handler,
+		},
+		{
+			MethodName: "Settle",
+			Handler:    _Sluice_Settle_Handler,
+		},
+		{
+			MethodName: "Reset",
+			Handler:    _Sluice_Reset_Handler,
 		},
 		{
 			MethodName: "Acquire",
