@@ -74,7 +74,11 @@ func (c *Client) acquire(ctx context.Context, t target, s lockSettings) (*Lease,
 // ask returns a lease or an error, or neither if it is worth asking again.
 func (a *acquisition) ask(ctx context.Context) (*Lease, error) {
 	c := a.client
-	session, err := c.session(ctx, a.timeout)
+	find := c.session
+	if a.waitLeft() == 0 {
+		find = c.sessionSoon
+	}
+	session, err := find(ctx, a.timeout)
 	if err != nil {
 		return nil, err
 	}

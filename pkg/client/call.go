@@ -35,13 +35,17 @@ const (
 
 // call makes a call that doesn't wait, within the client's timeout.
 func (c *Client) call(ctx context.Context, call *pb.Call, resend resend) (*pb.Reply, error) {
+	return c.callWithin(ctx, call, resend, c.timeout)
+}
+
+func (c *Client) callWithin(ctx context.Context, call *pb.Call, resend resend, timeout time.Duration) (*pb.Reply, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	e := exchanges.Get().(*exchange)
-	e.timer.Reset(c.timeout)
+	e.timer.Reset(timeout)
 	for {
-		s, err := c.session(ctx, e.timer.C)
+		s, err := c.sessionSoon(ctx, e.timer.C)
 		if err == nil {
 			_, err = s.start(call, e.hear)
 		}
@@ -68,6 +72,15 @@ func (c *Client) call(ctx context.Context, call *pb.Call, resend resend) (*pb.Re
 			return nil, c.timedOut()
 		}
 	}
+}
+
+// sessionSoon is session, but gives a sidecar that has long been away only one more
+// dial, so that a caller who carries on without it isn't slowed by the whole timeout.
+func (c *Client) sessionSoon(ctx context.Context, timeout <-chan time.Time) (*session, error) {
+	if state := c.link.state.Load(); state.session == nil && c.timeout > redialCycle && time.Since(state.since) > c.timeout {
+		timeout = time.After(redialCycle)
+	}
+	return c.session(ctx, timeout)
 }
 
 // session returns as soon as there is one.

@@ -21,10 +21,13 @@ const DefaultTimeout = 2 * time.Second
 type Client struct {
 	link    *link
 	timeout time.Duration
+	records *records
 
 	mu     sync.Mutex
 	leases map[*Lease]struct{} // nil once closed
-	closed sync.Once
+
+	closed     sync.Once
+	closeError error
 }
 
 // Option changes a setting of New.
@@ -35,6 +38,7 @@ type settings struct {
 	tokenFile string
 	timeout   time.Duration
 	dial      Dialer
+	onLost    func(Rate, error)
 }
 
 // WithAddr says where the sidecar's gRPC API is: HOST:PORT or unix:PATH. The
@@ -55,6 +59,13 @@ type Dialer func(ctx context.Context, network, address string) (net.Conn, error)
 // releases the client's leases when that connection closes.
 func WithDialer(dial Dialer) Option { return func(s *settings) { s.dial = dial } }
 
+// WithRecordErrorHandler is told of each RecordAsync that failed, in place of slog's
+// default logger. It can be called from several goroutines at once, and must not
+// call RecordAsync or Close, which may be waiting for it.
+func WithRecordErrorHandler(handle func(Rate, error)) Option {
+	return func(s *settings) { s.onLost = handle }
+}
+
 // New returns at once, and connects in the background.
 func New(options ...Option) (*Client, error) {
 	s := settings{
@@ -73,17 +84,19 @@ func New(options ...Option) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("SLUICE_GRPC_ADDR or client.WithAddr: %w", err)
 	}
-	c := &Client{timeout: s.timeout, leases: map[*Lease]struct{}{}}
+	c := &Client{timeout: s.timeout, records: newRecords(s.onLost), leases: map[*Lease]struct{}{}}
 	if c.link, err = dial(addr, s, c); err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
-// Close ends the leases' contexts, releases the leases, and hangs up. Calls under
-// way fail with ErrClosed. It may be called twice.
+// Close ends the leases' contexts, releases the leases, waits for the records of
+// RecordAsync, and hangs up. It fails if any of those records does. Calls under way
+// fail with ErrClosed. It may be called twice.
 func (c *Client) Close() error {
 	c.closed.Do(func() {
+		c.records.close()
 		c.mu.Lock()
 		leases := c.leases
 		c.leases = nil
@@ -99,9 +112,10 @@ func (c *Client) Close() error {
 			}
 			releasing.Wait()
 		}
+		c.closeError = c.records.flush()
 		c.link.close()
 	})
-	return nil
+	return c.closeError
 }
 
 // track reports false if the client is closed.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os/exec"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -41,7 +42,7 @@ func TestCheck(t *testing.T) {
 			if got.Allowed {
 				step.want.Charge = cmp.Or(got.Charge, "any")
 			}
-			if got != step.want {
+			if step.want.Window = time.Minute; !reflect.DeepEqual(got, step.want) {
 				t.Errorf("cost %d:\n got %+v\nwant %+v", step.cost, got, step.want)
 			}
 			clock.Advance(time.Second + time.Microsecond)
@@ -181,7 +182,7 @@ func TestKeyNeverCollides(t *testing.T) {
 }
 
 func TestTheClientLinksNoServerCode(t *testing.T) {
-	packages := string(must(exec.Command("go", "list", "-deps", ".").Output()))
+	packages := string(must(exec.Command("go", "list", "-deps", ".", "./middleware").Output()))
 	if !strings.Contains(packages, "google.golang.org/grpc") {
 		t.Fatalf("this is no list of imports:\n%s", packages)
 	}

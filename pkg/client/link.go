@@ -23,6 +23,9 @@ import (
 
 const (
 	reconnectPause = 25 * time.Millisecond
+	maxDialPause   = 200 * time.Millisecond
+	// redialCycle covers the longest pause, its jitter, and the dial after it.
+	redialCycle = maxDialPause * 3 / 2
 	// maxChores bounds what is remembered for a sidecar that stays away.
 	maxChores = 50_000
 )
@@ -58,6 +61,7 @@ type linkState struct {
 	session *session // nil while there is none
 	// refusal is why there is none, if waiting won't help.
 	refusal  error
+	since    time.Time
 	replaced chan struct{}
 }
 
@@ -71,7 +75,7 @@ func dial(addr netaddr.Addr, s settings, listener listener) (*link, error) {
 		grpc.WithIdleTimeout(0),
 		grpc.WithDisableRetry(),
 		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           backoff.Config{BaseDelay: reconnectPause, Multiplier: 1.5, Jitter: 0.2, MaxDelay: 200 * time.Millisecond},
+			Backoff:           backoff.Config{BaseDelay: reconnectPause, Multiplier: 1.5, Jitter: 0.2, MaxDelay: maxDialPause},
 			MinConnectTimeout: 5 * time.Second,
 		}),
 		grpc.WithStaticStreamWindowSize(wire.Window),
@@ -82,7 +86,7 @@ func dial(addr netaddr.Addr, s settings, listener listener) (*link, error) {
 		return nil, err
 	}
 	l.life, l.end = context.WithCancel(context.Background())
-	l.state.Store(&linkState{replaced: make(chan struct{})})
+	l.state.Store(&linkState{since: time.Now(), replaced: make(chan struct{})})
 	go l.run()
 	return l, nil
 }
@@ -146,7 +150,7 @@ func (l *link) serveSession() (refusal error) {
 }
 
 func (l *link) become(s *session, refusal error) {
-	close(l.state.Swap(&linkState{s, refusal, make(chan struct{})}).replaced)
+	close(l.state.Swap(&linkState{s, refusal, time.Now(), make(chan struct{})}).replaced)
 }
 
 func (l *link) isUp() bool { return l.state.Load().session != nil }
@@ -160,8 +164,8 @@ func (l *link) unreachable() *fault.Error {
 	return fault.New(fault.Unavailable, `no Sluice sidecar at %s (%s): start one with "sidecar serve --redis embedded", or set SLUICE_GRPC_ADDR to where it listens`, l.addr, reason)
 }
 
-// chore sends a release or an abandonment that nobody waits for, now or as soon
-// as there is a sidecar to take it.
+// chore sends a call that gives something back and that nobody waits for, now or
+// as soon as there is a sidecar to take it. It may be sent twice.
 func (l *link) chore(call *pb.Call) {
 	l.mu.Lock()
 	if len(l.chores) < maxChores {

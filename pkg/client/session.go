@@ -58,7 +58,7 @@ func (s *session) start(call *pb.Call, hear func(answer)) (id uint64, err error)
 
 // cancel ends a call's wait at the sidecar. Its answer still comes.
 func (s *session) cancel(id uint64) {
-	// If there is no room, the wait runs on, and its grant is released.
+	// If there is no room, the wait runs on, and what it gets is given back.
 	_ = s.unsent.Push(&pb.Call{Id: id, Request: &pb.Call_Cancel{Cancel: &pb.Empty{}}})
 }
 

@@ -160,3 +160,21 @@ func TestNewsOfABreakBringsTheRenewalForward(t *testing.T) {
 	}
 	p.answerRelease(lease)
 }
+
+func TestCallsFailFastOnceTheSidecarHasLongBeenAway(t *testing.T) {
+	t.Parallel()
+	const timeout = 2 * time.Second
+	c := newClient(t, client.WithAddr(newSocket(t)), client.WithTimeout(timeout))
+	check := func() error { return errorOf(c.Check(t.Context(), perMinute)) }
+	for i, call := range []func() error{
+		check, check,
+		func() error { return errorOf(c.Wait(t.Context(), perMinute)) },
+		func() error { return errorOf(c.TryLock(t.Context(), "n")) },
+	} {
+		began := time.Now()
+		storetest.WantFault(t, call(), fault.Unavailable, "no Sluice sidecar")
+		if took := time.Since(began); (took >= timeout) != (i == 0) {
+			t.Errorf("call %d took %s", i, took)
+		}
+	}
+}
