@@ -15,7 +15,7 @@ import (
 
 // readDocument returns the root of the file's only document.
 func readDocument(data []byte) (*yaml.Node, error) {
-	data = joinSurrogates(data)
+	data = respellJSON(data)
 	unread := bytes.NewReader(data)
 	roots, err := decode(unread)
 	switch {
@@ -45,17 +45,21 @@ func decode(input io.Reader) (roots []*yaml.Node, err error) {
 	return roots, nil
 }
 
-// surrogatePair also matches an escaped backslash, so as to step over it.
-var surrogatePair = regexp.MustCompile(`\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..`)
+// jsonEscape also matches an escaped backslash, so as to step over it.
+var jsonEscape = regexp.MustCompile(`\\[\\/]|\\u[dD][89abAB]..\\u[dD][c-fC-F]..`)
 
-// joinSurrogates respells the one JSON escape that YAML lacks, which is how Python writes an emoji.
-func joinSurrogates(data []byte) []byte {
+// respellJSON replaces the escapes that the YAML library lacks: PHP's \/, and the surrogate
+// pairs in which Python writes an emoji.
+func respellJSON(data []byte) []byte {
 	if !jsontext.Value(bytes.TrimPrefix(data, []byte("\ufeff"))).IsValid(jsontext.AllowDuplicateNames(true)) {
 		return data
 	}
-	return surrogatePair.ReplaceAllFunc(data, func(escape []byte) []byte {
-		if string(escape) == `\\` {
+	return jsonEscape.ReplaceAllFunc(data, func(escape []byte) []byte {
+		switch string(escape) {
+		case `\\`:
 			return escape
+		case `\/`:
+			return escape[1:]
 		}
 		high, _ := strconv.ParseUint(string(escape[2:6]), 16, 16)
 		low, _ := strconv.ParseUint(string(escape[8:]), 16, 16)

@@ -27,6 +27,12 @@ func syntaxError(data []byte, read int, err error) error {
 // firstFailingLine finds the fewest lines that fail as the whole file does. The library's own
 // number is missing for some errors, and for others is near the start of the enclosing block.
 func firstFailingLine(data []byte, read int, want error) (line int, found bool) {
+	numbered := strings.HasPrefix(want.Error(), "yaml: line")
+	var padding string
+	if !numbered {
+		// Without it, a bad byte at the end of a line would read as a character cut short.
+		padding = "\n\n"
+	}
 	var ends []int
 	end := 0
 	for text := range bytes.Lines(data) {
@@ -40,11 +46,11 @@ func firstFailingLine(data []byte, read int, want error) (line int, found bool) 
 		}
 	}
 	first := sort.Search(len(ends), func(i int) bool {
-		_, err := decode(bytes.NewReader(data[:ends[i]]))
+		_, err := decode(strings.NewReader(string(data[:ends[i]]) + padding))
 		return err != nil && err.Error() == want.Error()
 	})
 	// If even the first line tried fails, the mistake may be further up, as an unclosed quote is.
-	return line + first + 1, first < len(ends) && (first > 0 || line == 0 || !strings.HasPrefix(want.Error(), "yaml: line"))
+	return line + first + 1, first < len(ends) && (first > 0 || line == 0 || !numbered)
 }
 
 func mendFor(problem string) string {
@@ -59,6 +65,7 @@ func mendFor(problem string) string {
 		{"Unicode", `save the file as UTF-8`},
 		{"control characters", `remove them, and save the file as UTF-8`},
 		{"end of stream", `close the quote`},
+		{"':'", `follow each name with a colon and a plain space, not a no-break one`},
 		{"','", `add the missing comma or bracket, and put text that has one in quotes`},
 	} {
 		if strings.Contains(problem, known.clue) {
