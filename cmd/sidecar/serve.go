@@ -33,6 +33,8 @@ type serveCommand struct {
 	OpsAddr   string `group:"Listening" default:"127.0.0.1:7422" help:"/healthz and /readyz."`
 	TokenFile string `group:"Listening" placeholder:"FILE" help:"Bearer token for both APIs. Required before either listens beyond loopback."`
 
+	Policies string `group:"Rate limits" placeholder:"FILE" help:"The policy file, reloaded within 2 s of a change."`
+
 	LockReplicas  replicas `group:"Locks" default:"all" help:"Replicas that must confirm a grant: all, or a number."`
 	RestartGrace  span     `group:"Locks" default:"${restart_grace}" help:"A Redis server younger than this grants no lock. Ignored for embedded."`
 	AllowEviction bool     `group:"Locks" help:"Grant locks even on a Redis that may evict them."`
@@ -87,8 +89,9 @@ func (c *serveCommand) Run(std streams) error {
 
 func (c *serveCommand) config(logger *slog.Logger) sidecar.Config {
 	config := sidecar.Config{
-		Addrs:     sidecar.Addrs{HTTP: c.HTTPAddr, GRPC: c.GRPCAddr, Ops: c.OpsAddr},
-		TokenFile: c.TokenFile,
+		Addrs:      sidecar.Addrs{HTTP: c.HTTPAddr, GRPC: c.GRPCAddr, Ops: c.OpsAddr},
+		TokenFile:  c.TokenFile,
+		PolicyFile: c.Policies,
 		Store: store.Options{
 			URL:           c.Redis,
 			PasswordFile:  c.RedisPasswordFile,

@@ -21,26 +21,6 @@ type service struct {
 	running context.Context
 }
 
-func (s *service) Check(ctx context.Context, r *pb.CheckRequest) (*pb.CheckResponse, error) {
-	d, err := s.limiter.Check(ctx, toCheck(r))
-	return setDecision(&pb.CheckResponse{}, d), err
-}
-
-func toCheck(r *pb.CheckRequest) ratelimit.Check {
-	return ratelimit.Check{Key: r.Key, Limit: r.Limit, Window: duration.FromMillis(r.WindowMs), Cost: r.Cost}
-}
-
-func setDecision(r *pb.CheckResponse, d ratelimit.Decision) *pb.CheckResponse {
-	*r = pb.CheckResponse{
-		Allowed: d.Allowed, Limit: d.Limit, Used: d.Used, Remaining: d.Remaining,
-		NeverFits: d.RetryAfter == ratelimit.Never, ResetMs: duration.CeilMillis(d.Reset), Charge: d.Charge,
-	}
-	if !r.NeverFits {
-		r.RetryAfterMs = duration.CeilMillis(d.RetryAfter)
-	}
-	return r
-}
-
 func (s *service) Acquire(ctx context.Context, r *pb.AcquireRequest) (*pb.AcquireResponse, error) {
 	grant, err := s.locker.Acquire(ctx, toLockRequest(r))
 	return fromGrant(grant), err

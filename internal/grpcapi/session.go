@@ -12,7 +12,6 @@ import (
 	"github.com/sluice/sluice/internal/wire"
 	"github.com/sluice/sluice/pkg/fault"
 	"github.com/sluice/sluice/pkg/lock"
-	"github.com/sluice/sluice/pkg/ratelimit"
 )
 
 const (
@@ -129,19 +128,11 @@ func (ss *session) answer(id uint64, reply *pb.Reply, err error) {
 
 // start must not block: the calls behind this one belong in the same Redis batch.
 func (ss *session) start(call *pb.Call) {
+	if ss.startRate(call) {
+		return
+	}
 	id := call.Id
 	switch r := call.Request.(type) {
-	case *pb.Call_Check:
-		ss.service.limiter.StartCheck(toCheck(r.Check), func(d ratelimit.Decision, err error) {
-			// One allocation holds the reply and what it points to.
-			var reply struct {
-				pb.Reply
-				kind     pb.Reply_Check
-				decision pb.CheckResponse
-			}
-			reply.Response, reply.kind.Check = &reply.kind, setDecision(&reply.decision, d)
-			ss.answer(id, &reply.Reply, err)
-		})
 	case *pb.Call_Acquire:
 		ss.startAcquire(id, r.Acquire)
 	case *pb.Call_Extend:
@@ -217,7 +208,7 @@ func (ss *session) beginWait(id uint64) (context.Context, error) {
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
 	if len(ss.waiting) >= maxWaiting {
-		return nil, fault.New(fault.Overloaded, "this client already waits for %d locks: try again later", maxWaiting)
+		return nil, fault.New(fault.Overloaded, "this client already has %d calls that wait: try again later", maxWaiting)
 	}
 	ctx, cancel := context.WithCancel(ss.stream.Context())
 	ss.waiting[id] = cancel

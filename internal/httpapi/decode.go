@@ -63,7 +63,7 @@ func explain(err error, body reflect.Type) error {
 	field := fieldName(semantic.JSONPointer)
 	switch {
 	case errors.Is(err, json.ErrUnknownName):
-		return fault.New(fault.InvalidRequest, "unknown field %.100q: the fields are %s", field, fieldsOf(body))
+		return fault.New(fault.InvalidRequest, "unknown field %.100q: the fields are %s", field, fieldsOf(cmp.Or(semantic.GoType, body)))
 	case field == "":
 		return fault.New(fault.InvalidRequest, "the body is not a JSON object: send one with the fields %s", fieldsOf(body))
 	case semantic.Err != nil:
@@ -137,7 +137,7 @@ func query(r *http.Request, known ...string) (url.Values, error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		if !slices.Contains(known, name) {
-			return nil, fault.New(fault.InvalidRequest, "unknown parameter %.100q: the parameters are %s", name, strings.Join(known, ", "))
+			return nil, fault.New(fault.InvalidRequest, "unknown parameter %.100q: the parameters are %s", name, cmp.Or(strings.Join(known, ", "), "none"))
 		}
 		if len(values[name]) > 1 {
 			return nil, fault.New(fault.InvalidRequest, "parameter %q is given twice: give it once", name)

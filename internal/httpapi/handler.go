@@ -16,7 +16,9 @@ type handler struct {
 	limiter *ratelimit.Limiter
 	locker  *lock.Locker
 	token   *access.Token
-	routes  map[string]route
+	// reloadRefusal says why the policy file is not the one in force, or nothing.
+	reloadRefusal func() error
+	routes        map[string]route
 }
 
 // route's serve has written nothing if it returns an error.
@@ -26,17 +28,23 @@ type route struct {
 }
 
 // New returns the API's handler.
-func New(limiter *ratelimit.Limiter, locker *lock.Locker, token *access.Token) http.Handler {
-	h := &handler{limiter: limiter, locker: locker, token: token}
+func New(limiter *ratelimit.Limiter, locker *lock.Locker, token *access.Token, reloadRefusal func() error) http.Handler {
+	h := &handler{limiter: limiter, locker: locker, token: token, reloadRefusal: reloadRefusal}
 	h.routes = map[string]route{
-		"/v1/rate/check":    {http.MethodPost, h.check},
-		"/v1/locks/acquire": {http.MethodPost, h.acquire},
-		"/v1/locks/hold":    {http.MethodPost, h.hold},
-		"/v1/locks/break":   {http.MethodPost, h.breakLock},
-		"/v1/locks":         {http.MethodGet, h.list},
-		"/v1/locks/extend":  {http.MethodPost, h.extend},
-		"/v1/locks/release": {http.MethodPost, h.release},
-		"/v1/locks/inspect": {http.MethodGet, h.inspect},
+		"/v1/rate/check":     {http.MethodPost, h.check},
+		"/v1/rate/check-all": {http.MethodPost, h.checkAll},
+		"/v1/rate/peek":      {http.MethodPost, report(limiter.Peek)},
+		"/v1/rate/record":    {http.MethodPost, report(limiter.Record)},
+		"/v1/rate/settle":    {http.MethodPost, h.settle},
+		"/v1/rate/reset":     {http.MethodPost, h.reset},
+		"/v1/policies":       {http.MethodGet, h.policies},
+		"/v1/locks/acquire":  {http.MethodPost, h.acquire},
+		"/v1/locks/hold":     {http.MethodPost, h.hold},
+		"/v1/locks/break":    {http.MethodPost, h.breakLock},
+		"/v1/locks":          {http.MethodGet, h.list},
+		"/v1/locks/extend":   {http.MethodPost, h.extend},
+		"/v1/locks/release":  {http.MethodPost, h.release},
+		"/v1/locks/inspect":  {http.MethodGet, h.inspect},
 	}
 	return h
 }

@@ -4,6 +4,7 @@ package rateheader
 
 import (
 	"cmp"
+	"math"
 	"net/http"
 	"strconv"
 	"time"
@@ -11,27 +12,64 @@ import (
 	"github.com/sluice/sluice/internal/duration"
 )
 
-// inlinePolicy names a limit that the request itself gave.
-const inlinePolicy = `"inline"`
+// never is the RetryAfter of a cost that is above its limit.
+const never time.Duration = math.MaxInt64
 
 // Quota is the state of one limit after a check.
 type Quota struct {
-	Limit     int64
-	Window    time.Duration
-	Remaining int64
-	Reset     time.Duration
-	// RetryAfter is zero unless the check was denied and waiting will help.
+	// Policy is empty for a limit that the request itself gave. A policy's name
+	// has no character that needs escaping.
+	Policy string
+	// Tiered means that the policy has other windows too.
+	Tiered     bool
+	Limit      int64
+	Window     time.Duration
+	Remaining  int64
+	Reset      time.Duration
 	RetryAfter time.Duration
 }
 
 // Set rounds times up to whole seconds, so a client that obeys them is never early.
-func (q Quota) Set(header http.Header) {
+func Set(header http.Header, quotas ...Quota) {
+	if len(quotas) == 0 {
+		return
+	}
+	var policies, states []byte
+	var longest time.Duration
+	seen := map[string]int{}
+	for _, q := range quotas {
+		name := q.name()
+		if seen[name]++; seen[name] > 1 {
+			name += "#" + strconv.Itoa(seen[name])
+		}
+		until := q.Reset
+		if q.RetryAfter != never {
+			until = cmp.Or(q.RetryAfter, q.Reset)
+		}
+		policies = appendItem(policies, name, ";q=", q.Limit, ";w=", q.Window)
+		states = appendItem(states, name, ";r=", q.Remaining, ";t=", until)
+		longest = max(longest, q.RetryAfter)
+	}
 	// Indexing keeps the draft's spelling, where Set would send "Ratelimit".
-	header["RateLimit-Policy"] = []string{inlinePolicy + ";q=" + strconv.FormatInt(q.Limit, 10) + ";w=" + seconds(q.Window)}
-	header["RateLimit"] = []string{inlinePolicy + ";r=" + strconv.FormatInt(q.Remaining, 10) + ";t=" + seconds(cmp.Or(q.RetryAfter, q.Reset))}
-	if q.RetryAfter > 0 {
-		header.Set("Retry-After", seconds(q.RetryAfter))
+	header["RateLimit-Policy"] = append(header["RateLimit-Policy"], string(policies))
+	header["RateLimit"] = append(header["RateLimit"], string(states))
+	if longest > 0 && longest != never {
+		header.Set("Retry-After", strconv.FormatInt(duration.Ceil(longest, time.Second), 10))
 	}
 }
 
-func seconds(d time.Duration) string { return strconv.FormatInt(duration.Ceil(d, time.Second), 10) }
+func (q Quota) name() string {
+	if q.Tiered {
+		return q.Policy + "/" + duration.Format(q.Window)
+	}
+	return cmp.Or(q.Policy, "inline")
+}
+
+func appendItem(list []byte, name, unitsParameter string, units int64, timeParameter string, d time.Duration) []byte {
+	if len(list) > 0 {
+		list = append(list, ", "...)
+	}
+	list = append(strconv.AppendQuote(list, name), unitsParameter...)
+	list = append(strconv.AppendInt(list, units, 10), timeParameter...)
+	return strconv.AppendInt(list, duration.Ceil(d, time.Second), 10)
+}

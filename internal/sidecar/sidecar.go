@@ -21,6 +21,7 @@ import (
 	"github.com/sluice/sluice/internal/ops"
 	"github.com/sluice/sluice/pkg/lock"
 	"github.com/sluice/sluice/pkg/ratelimit"
+	"github.com/sluice/sluice/pkg/ratelimit/policy"
 	"github.com/sluice/sluice/pkg/store"
 )
 
@@ -33,7 +34,8 @@ type Config struct {
 	// LockStores hold the locks in place of Store: several by majority, or one.
 	LockStores []store.Options
 	Addrs
-	TokenFile string
+	TokenFile  string
+	PolicyFile string
 }
 
 // Addrs are where the front doors listen: HOST:PORT or unix:PATH.
@@ -49,11 +51,14 @@ type Sidecar struct {
 	store      *store.Store
 	lockStores []*store.Store
 	locker     *lock.Locker
-	doors      []door
-	serving    sync.WaitGroup
-	failed     chan error
-	stopping   atomic.Bool
-	stopOnce   sync.Once
+	limiter    *ratelimit.Limiter
+	// policies is nil without a policy file.
+	policies *policy.Watcher
+	doors    []door
+	serving  sync.WaitGroup
+	failed   chan error
+	stopping atomic.Bool
+	stopOnce sync.Once
 }
 
 type door struct {
@@ -81,10 +86,16 @@ func Start(config Config) (*Sidecar, error) {
 		s.closeStores()
 		return nil, err
 	}
-	limiter := ratelimit.New(s.store)
+	s.limiter = ratelimit.New(s.store)
+	if config.PolicyFile != "" {
+		if s.policies, err = policy.Watch(config.PolicyFile, s.store.Logger(), s.limiter.SetPolicies); err != nil {
+			s.Stop()
+			return nil, fmt.Errorf("--policies: %w", err)
+		}
+	}
 	s.doors = []door{
-		{flag: "--http-addr", addr: &s.HTTP, guarded: true, server: s.httpServer(httpapi.New(limiter, s.locker, token))},
-		{flag: "--grpc-addr", addr: &s.GRPC, guarded: true, server: grpcapi.New(limiter, s.locker, token)},
+		{flag: "--http-addr", addr: &s.HTTP, guarded: true, server: s.httpServer(httpapi.New(s.limiter, s.locker, token, s.reloadRefusal))},
+		{flag: "--grpc-addr", addr: &s.GRPC, guarded: true, server: grpcapi.New(s.limiter, s.locker, token)},
 		{flag: "--ops-addr", addr: &s.Ops, server: s.httpServer(ops.New(s.notReady))},
 	}
 	for i := range s.doors {
@@ -175,6 +186,16 @@ func (s *Sidecar) notReady() string {
 	return ""
 }
 
+func (s *Sidecar) reloadRefusal() error {
+	if s.policies == nil {
+		return nil
+	}
+	return s.policies.Refusal()
+}
+
+// ClockMoved tells the callers that wait for room that a test has moved the store's clock.
+func (s *Sidecar) ClockMoved() { s.limiter.Wake() }
+
 // Failed yields the error of a listener that broke.
 func (s *Sidecar) Failed() <-chan error { return s.failed }
 
@@ -184,6 +205,7 @@ func (s *Sidecar) Stop() {
 	s.stopOnce.Do(func() {
 		s.stopping.Store(true)
 		s.locker.Drain()
+		s.limiter.Drain()
 		ctx, cancel := context.WithTimeout(context.Background(), 2*s.store.Timeout()+drainMargin)
 		defer cancel()
 		var draining sync.WaitGroup
@@ -196,6 +218,10 @@ func (s *Sidecar) Stop() {
 		}
 		draining.Wait()
 		s.serving.Wait()
+		if s.policies != nil {
+			s.policies.Close()
+		}
+		s.limiter.Close()
 		s.locker.Close()
 		s.closeStores()
 	})

@@ -1,41 +1,133 @@
 package ratelimit
 
 import (
+	"cmp"
 	"context"
-	_ "embed"
-	"fmt"
-	"strconv"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/internal/duration"
+	"github.com/sluice/sluice/pkg/ratelimit/policy"
 	"github.com/sluice/sluice/pkg/store"
 )
 
-var (
-	//go:embed lua/read.lua
-	readLua string
-	//go:embed lua/write.lua
-	writeLua string
-	//go:embed lua/check.lua
-	checkLua string
-	//go:embed lua/retry.lua
-	retryLua string
-)
-
-// Limiter decides checks. It is safe for concurrent use.
+// Limiter decides checks. It is safe for concurrent use. A denial is not an error.
 type Limiter struct {
-	store *store.Store
-	check *store.Script
+	store    *store.Store
+	scripts  scripts
+	policies atomic.Pointer[policy.Set]
+
+	denials   denials
+	lines     lines
+	listening sync.Map // the channels that waiters have needed
+	buckets   buckets
+	fleet     *fleet
+	unmarking atomic.Int32
+
+	draining context.Context
+	drain    context.CancelFunc
+	workers  sync.WaitGroup
 }
 
-// New returns a Limiter that keeps its usage in s.
+// New returns a Limiter that keeps its usage in s. Close it before s.
 func New(s *store.Store) *Limiter {
-	slack := fmt.Sprintf("local EXPIRY_SLACK_MS = %d", store.ExpirySlack.Milliseconds())
-	return &Limiter{store: s, check: s.NewScript(slack, readLua, checkLua, writeLua, retryLua)}
+	l := &Limiter{store: s, scripts: newScripts(s), lines: lines{byKey: map[string]*line{}}}
+	l.draining, l.drain = context.WithCancel(context.Background())
+	l.fleet = newFleet(s, l.scripts.beat)
+	l.workers.Go(func() { l.fleet.run(l.draining) })
+	return l
 }
 
-// Check decides c, and charges it if it is allowed. A denial is not an error.
+// SetPolicies puts these in force, also for the callers that are waiting.
+func (l *Limiter) SetPolicies(policies *policy.Set) {
+	l.policies.Store(policies)
+	l.fleet.follow(policies)
+	l.Wake()
+}
+
+// Policies returns those in force, or nil.
+func (l *Limiter) Policies() *policy.Set { return l.policies.Load() }
+
+// Drain sends the waiters away with ErrDraining, now and from now on.
+func (l *Limiter) Drain() { l.drain() }
+
+// Close drains, and returns when the background work has ended. It may be called twice.
+func (l *Limiter) Close() {
+	l.Drain()
+	l.workers.Wait()
+}
+
+// Check decides c, and charges it if it is allowed.
 func (l *Limiter) Check(ctx context.Context, c Check) (Decision, error) {
+	return l.decideOne(ctx, c, checking)
+}
+
+// StartCheck is Check for a caller that has many under way. Checks on one key
+// reach Redis in the order that they were started. done must not block.
+func (l *Limiter) StartCheck(c Check, done func(Decision, error)) {
+	l.startOne(c, checking, done)
+}
+
+// Peek says what Check would decide, and changes nothing.
+func (l *Limiter) Peek(ctx context.Context, c Check) (Decision, error) {
+	return l.decideOne(ctx, c, peeking)
+}
+
+// Record charges work that is already done, even past the limit.
+func (l *Limiter) Record(ctx context.Context, c Check) (Decision, error) {
+	return l.decideOne(ctx, c, recording)
+}
+
+// Wait is Check that waits its turn for up to patience, and denies at once if c
+// can't fit by then. If ctx ends first, nothing is charged.
+func (l *Limiter) Wait(ctx context.Context, c Check, patience time.Duration) (Decision, error) {
+	if patience == 0 {
+		return l.Check(ctx, c)
+	}
+	v, err := l.decideAll(ctx, patience, func() ([]*claim, error) {
+		claimed, err := l.claimOf(l.policies.Load(), c)
+		return []*claim{claimed}, err
+	})
+	if err != nil {
+		return Decision{}, err
+	}
+	return v.Results[0], nil
+}
+
+// CheckAll charges all the checks or none, waiting for up to patience as Wait does.
+func (l *Limiter) CheckAll(ctx context.Context, checks []Check, patience time.Duration) (Verdict, error) {
+	return l.decideAll(ctx, patience, func() ([]*claim, error) { return l.claimsOf(checks) })
+}
+
+func (l *Limiter) decideAll(ctx context.Context, patience time.Duration, claimsNow func() ([]*claim, error)) (Verdict, error) {
+	if err := duration.Within("wait", patience, 0, MaxWait); err != nil {
+		return Verdict{}, err
+	}
+	if patience > 0 {
+		return l.await(ctx, claimsNow, patience)
+	}
+	claims, err := claimsNow()
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return Verdict{}, err
+	}
+	passed, err := l.decide(claims, checking)
+	if err != nil {
+		return Verdict{}, err
+	}
+	return verdictOf(claims, passed), nil
+}
+
+func (l *Limiter) startOne(c Check, m mode, done func(Decision, error)) {
+	claimed, err := l.claimOf(l.policies.Load(), c)
+	if err != nil {
+		done(Decision{}, err)
+		return
+	}
+	l.start(claimed, m, done)
+}
+
+func (l *Limiter) decideOne(ctx context.Context, c Check, m mode) (Decision, error) {
 	if err := ctx.Err(); err != nil {
 		return Decision{}, err
 	}
@@ -44,53 +136,11 @@ func (l *Limiter) Check(ctx context.Context, c Check) (Decision, error) {
 		err      error
 	}
 	done := make(chan outcome, 1)
-	l.StartCheck(c, func(d Decision, err error) { done <- outcome{d, err} })
+	l.startOne(c, m, func(d Decision, err error) { done <- outcome{d, err} })
 	select {
 	case o := <-done:
 		return o.decision, o.err
 	case <-ctx.Done():
 		return Decision{}, ctx.Err()
 	}
-}
-
-// StartCheck is Check for a caller that has many under way. Checks on one key
-// are decided in the order that they were started. done must not block.
-func (l *Limiter) StartCheck(c Check, done func(Decision, error)) {
-	if err := c.validate(); err != nil {
-		done(Decision{}, err)
-		return
-	}
-	limit, cost, windowMillis := *c.Limit, c.cost(), duration.CeilMillis(c.Window)
-	// One allocation holds the call and what it points to.
-	call := &struct {
-		store.Call
-		args [1]string
-		item [10]byte
-	}{args: [1]string{strconv.FormatInt(windowMillis, 10)}}
-	call.Class, call.Script, call.Key = store.Rate, l.check, l.store.RateKey(c.Key, windowMillis)
-	call.Args = call.args[:]
-	call.Item = store.AppendUint(store.AppendUint(call.item[:0], limit, 5), cost, 5)
-
-	l.store.Start(&call.Call, func(reply store.Reply) {
-		if reply.Err != nil {
-			done(Decision{}, reply.Err)
-			return
-		}
-		d := Decision{
-			Limit:   limit,
-			Window:  duration.FromMillis(windowMillis),
-			Allowed: reply.Data.Uint(1) == 1,
-			Used:    reply.Data.Uint(7),
-			Reset:   time.Duration(reply.Data.Uint(7)) * time.Microsecond,
-		}
-		stamp := reply.Data.Uint(7)
-		d.RetryAfter = time.Duration(reply.Data.Uint(7)) * time.Microsecond
-		d.Remaining = max(limit-d.Used, 0)
-		if d.Allowed {
-			d.Charge = newCharge(call.Key, stamp, cost)
-		} else if cost > limit {
-			d.RetryAfter = Never
-		}
-		done(d, nil)
-	})
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -14,51 +13,9 @@ import (
 	"github.com/sluice/sluice/internal/storetest"
 	"github.com/sluice/sluice/pkg/fault"
 	"github.com/sluice/sluice/pkg/ratelimit"
+	"github.com/sluice/sluice/pkg/ratelimit/policy"
 	"github.com/sluice/sluice/pkg/store"
 )
-
-func TestMain(m *testing.M) {
-	storetest.SeedProperties(12)
-	redistest.Main(m)
-}
-
-// fixture's clock stands still while keys expire in real time, so its windows
-// must be longer than a test takes.
-type fixture struct {
-	*ratelimit.Limiter
-	store *store.Store
-	clock *storetest.Clock
-}
-
-func newFixture(t *testing.T, url string) fixture {
-	clock := storetest.NewClock()
-	s := storetest.Open(t, store.Options{URL: url, Clock: clock.Now})
-	return fixture{ratelimit.New(s), s, clock}
-}
-
-func (f fixture) check(t *testing.T, key string, limit, cost int64, window time.Duration) ratelimit.Decision {
-	t.Helper()
-	d, err := f.Check(t.Context(), ratelimit.Check{Key: key, Limit: &limit, Window: window, Cost: &cost})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return d
-}
-
-// together starts the checks at once, so that most share a script's run.
-func (f fixture) together(checks []ratelimit.Check) (decisions []ratelimit.Decision, err error) {
-	decisions, errs := make([]ratelimit.Decision, len(checks)), make([]error, len(checks))
-	var pending sync.WaitGroup
-	for i, c := range checks {
-		pending.Add(1)
-		f.StartCheck(c, func(d ratelimit.Decision, err error) {
-			decisions[i], errs[i] = d, err
-			pending.Done()
-		})
-	}
-	pending.Wait()
-	return decisions, errors.Join(errs...)
-}
 
 func TestTimelines(t *testing.T) {
 	const m, never = time.Minute, ratelimit.Never
@@ -99,9 +56,9 @@ func TestTimelines(t *testing.T) {
 		}},
 		{"a cost above the limit never fits", m, []step{{0, 1, 10, 5, 1, 5, 0, m}, {0, 1, 10, 100, 0, 5, never, m}}},
 		{"limit 0", m, []step{{0, 1, 0, 1, 0, 0, never, 0}}},
-		{"the largest numbers", ratelimit.MaxWindow, []step{
-			{0, 1, 1e12, 1e12 - 1, 1, 1, 0, ratelimit.MaxWindow},
-			{m, 2, 1e12, 1, 1, 0, ratelimit.MaxWindow - m, ratelimit.MaxWindow},
+		{"the largest numbers", policy.MaxWindow, []step{
+			{0, 1, 1e12, 1e12 - 1, 1, 1, 0, policy.MaxWindow},
+			{m, 2, 1e12, 1, 1, 0, policy.MaxWindow - m, policy.MaxWindow},
 		}},
 		{"the clock steps back", 10 * m, []step{
 			{0, 1, 2, 1, 1, 1, 0, 10 * m},
@@ -136,7 +93,7 @@ func TestTimelines(t *testing.T) {
 
 func TestRetryAfterIsTrueOnRedisOwnClock(t *testing.T) {
 	redistest.Each(t, func(t *testing.T, env redistest.Env) {
-		f := fixture{Limiter: ratelimit.New(storetest.Open(t, store.Options{URL: env.URL}))}
+		f := open(t, store.Options{URL: env.URL})
 		for denials := 0; denials < 5; {
 			d := f.check(t, "k", 2, 1, 40*time.Millisecond)
 			if d.Allowed {
@@ -213,8 +170,7 @@ func TestTheTTLMovesWithTheCharges(t *testing.T) {
 }
 
 func TestEmbeddedKeysOutliveTheirWindow(t *testing.T) {
-	s := storetest.Open(t, store.Options{URL: store.Embedded})
-	f := fixture{Limiter: ratelimit.New(s)}
+	f := open(t, store.Options{URL: store.Embedded})
 	// The embedded server takes a second off every TTL at once. Run until it has.
 	const window = 300 * time.Millisecond
 	var lastAllowed time.Time
@@ -235,7 +191,7 @@ func TestBadChecksChangeNothing(t *testing.T) {
 	for mention, checks := range map[string][]ratelimit.Check{
 		"key":    {{Limit: one, Window: time.Minute}, {Key: strings.Repeat("x", 1025), Limit: one, Window: time.Minute}, {Key: "\xff", Limit: one, Window: time.Minute}},
 		"limit":  {{Key: "k", Window: time.Minute}, {Key: "k", Limit: new(int64(-1)), Window: time.Minute}, {Key: "k", Limit: new(int64(1e12 + 1)), Window: time.Minute}},
-		"window": {{Key: "k", Limit: one}, {Key: "k", Limit: one, Window: ratelimit.MinWindow - 1}, {Key: "k", Limit: one, Window: ratelimit.MaxWindow + 1}},
+		"window": {{Key: "k", Limit: one}, {Key: "k", Limit: one, Window: policy.MinWindow - 1}, {Key: "k", Limit: one, Window: policy.MaxWindow + 1}},
 		"cost":   {{Key: "k", Limit: one, Window: time.Minute, Cost: new(int64(0))}, {Key: "k", Limit: one, Window: time.Minute, Cost: new(int64(1e12 + 1))}},
 	} {
 		for _, c := range checks {

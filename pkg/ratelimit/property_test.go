@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/internal/redistest"
 	"github.com/sluice/sluice/pkg/ratelimit"
+	"github.com/sluice/sluice/pkg/ratelimit/policy"
 )
 
 type charge struct {
@@ -59,7 +60,7 @@ func TestWindowAgainstAPlainList(t *testing.T) {
 			keys++
 			f.clock.Advance(epoch.Sub(f.clock.Now()))
 			run := windowRun{fixture: f, t: t, key: strconv.Itoa(keys)}
-			run.window = rapid.SampledFrom([]time.Duration{time.Minute, 100_003 * time.Millisecond, time.Hour, ratelimit.MaxWindow}).Draw(t, "window")
+			run.window = rapid.SampledFrom([]time.Duration{time.Minute, 100_003 * time.Millisecond, time.Hour, policy.MaxWindow}).Draw(t, "window")
 			run.random = rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
 			unit := rapid.SampledFrom([]int64{1, 1, 1e8}).Draw(t, "unit")
 			for range 5 {

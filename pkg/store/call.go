@@ -28,11 +28,13 @@ type Call struct {
 	Class  Class
 	Script *Script
 	Key    string
-	Args   []string
-	// Item lets calls share a run. Those in one batch that differ only in
-	// their Items run once, with the Items joined in order as the last
-	// argument, and each gets an equal part of the reply.
-	Item []byte
+	// MoreKeys follow Key, which alone keeps the call in order. A store that is
+	// Sharded takes none.
+	MoreKeys []string
+	Args     []string
+	// Shares lets equal calls in one batch run once. If there are several, the
+	// script gets their number as one more argument, and all get its reply.
+	Shares bool
 	// Idempotent lets the call be sent again after a lost reply.
 	Idempotent bool
 	// Replay runs the call again on the next primary, if this one is replaced soon
@@ -58,6 +60,8 @@ type Call struct {
 // Reply is the answer to a Call.
 type Reply struct {
 	Data Packed
+	// Turn is the call's place, from 0, among those that shared the run.
+	Turn int
 	// Err means that there is no Data.
 	Err error
 	// Unconfirmed means that the script ran, but a failover could undo it.

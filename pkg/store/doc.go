@@ -18,6 +18,9 @@
 // [Reply.InDoubt] tells the caller that a copy of the call may have run, or may
 // still run.
 //
+// Once a primary has timed out or refused a connection, its rate calls fail at
+// once, until a probe finds it serving again.
+//
 // # Trust
 //
 // Grants and renewals count only once the shard's replicas confirm them. A

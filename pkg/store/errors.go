@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"slices"
@@ -31,6 +32,10 @@ func isReply(err error) bool {
 	return ok
 }
 
+func isTimeout(err error) bool {
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded)
+}
+
 func isPassing(err error) bool {
 	return slices.ContainsFunc(passingStates, func(state string) bool { return redis.HasErrorPrefix(err, state) })
 }
@@ -46,7 +51,7 @@ func explain(addr string, err error) *fault.Error {
 		return fault.New(fault.Misconfigured, "Redis at %s refused the credentials (%v): check the user and password in --redis and --redis-password-file", addr, err)
 	case isTLSRefusal(err):
 		return fault.New(fault.Misconfigured, "TLS with Redis at %s failed (%v): check --redis-ca-file, --redis-cert-file and --redis-key-file", addr, err)
-	case errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded):
+	case isTimeout(err):
 		return fault.New(fault.Unavailable, "Redis at %s did not answer within --redis-timeout: try again", addr)
 	case !isReply(err):
 		return fault.New(fault.Unavailable, "Redis at %s can't be reached (%v): try again", addr, err)
@@ -56,10 +61,14 @@ func explain(addr string, err error) *fault.Error {
 	return fault.New(fault.Misconfigured, "Redis at %s refused the call: %v", addr, err)
 }
 
-// explainOnKey is explain for the reply to a script.
-func explainOnKey(addr, key string, err error) *fault.Error {
+// explainOnKeys is explain for the reply to a script.
+func explainOnKeys(addr string, c *Call, err error) *fault.Error {
 	if message := err.Error(); strings.Contains(message, "WRONGTYPE") || strings.Contains(message, foreignData) {
-		return fault.New(fault.Misconfigured, "the Redis key %q holds data that this version of Sluice did not write: delete it, or choose another --namespace", key)
+		which := fmt.Sprintf("the Redis key %q", c.Key)
+		if len(c.MoreKeys) > 0 {
+			which = fmt.Sprintf("one of the Redis keys %q", append([]string{c.Key}, c.MoreKeys...))
+		}
+		return fault.New(fault.Misconfigured, "%s holds data that this version of Sluice did not write: delete it, or choose another --namespace", which)
 	}
 	return explain(addr, err)
 }

@@ -29,6 +29,23 @@ func (s *Store) RateKey(key string, windowMillis int64) string {
 	return s.prefix + "rate:" + string(strconv.AppendInt(digits[:0], windowMillis, 10)) + ":" + escaper.Replace(key)
 }
 
+// PolicyKey holds the usage of a key under a policy. Here and below, an empty
+// namespace is the store's own.
+func (s *Store) PolicyKey(namespace, policy, key string) string {
+	return s.prefixOf(namespace) + "policy:" + policy + ":" + escaper.Replace(key)
+}
+
+// SettledKey marks the charge with this id as settled.
+func (s *Store) SettledKey(namespace string, id uint64) string {
+	return s.prefixOf(namespace) + "settled:" + strconv.FormatUint(id, 16)
+}
+
+// FleetKey lists the sidecars that would share a limit during an outage.
+func (s *Store) FleetKey(namespace string) string { return s.prefixOf(namespace) + "fleet" }
+
+// RoomChannel is where sidecars hear of a key that has waiters, and new room for them.
+func (s *Store) RoomChannel(namespace string) string { return s.prefixOf(namespace) + "room" }
+
 // WakeChannel is where one sidecar hears that a waiter's turn has come.
 func (s *Store) WakeChannel(sidecar string) string {
 	return s.prefix + "wake:" + sidecar
@@ -36,6 +53,13 @@ func (s *Store) WakeChannel(sidecar string) string {
 
 // BreakChannel is where all sidecars hear the name of a lock that was broken.
 func (s *Store) BreakChannel() string { return s.prefix + "break" }
+
+func (s *Store) prefixOf(namespace string) string {
+	if namespace == "" {
+		return s.prefix
+	}
+	return keyPrefix(namespace)
+}
 
 func keyPrefix(namespace string) string { return "sluice:" + namespace + ":" }
 

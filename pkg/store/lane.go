@@ -90,6 +90,10 @@ func (l *lane) send(calls []*Call) (again []*Call) {
 	if err != nil {
 		problem = l.lose(err)
 	}
+	// A connection that was merely cut says nothing about the next one.
+	if isTimeout(err) {
+		l.trip(problem)
+	}
 	l.store.noteHealth(l.node, problem)
 	for i := range runs {
 		again = append(again, l.deliver(&runs[i], unconfirmed)...)
@@ -117,6 +121,7 @@ func (l *lane) failUnsent(calls []*Call, err error) (again []*Call) {
 	}
 	problem := l.lose(err)
 	l.store.noteHealth(l.node, problem)
+	l.trip(problem)
 	for _, c := range calls {
 		l.store.putOff(c, problem)
 	}
@@ -166,12 +171,11 @@ func exec(ctx context.Context, pipe redis.Pipeliner) error {
 func (l *lane) deliver(r *run, unconfirmed error) (again []*Call) {
 	reply, err := r.cmd.Result()
 	if err == nil {
-		part := len(reply) / len(r.calls)
 		for i, c := range r.calls {
 			if c.Replay {
 				l.replays.add(c)
 			}
-			l.store.open.answer(c, Reply{Data: Packed(reply[i*part : (i+1)*part]), Unconfirmed: unconfirmed})
+			l.store.open.answer(c, Reply{Data: Packed(reply), Turn: i, Unconfirmed: unconfirmed})
 		}
 		return nil
 	}
@@ -213,7 +217,7 @@ func (l *lane) turnedAway(c *Call, err error) {
 		if !isPassing(err) {
 			c.inDoubt.Store(true)
 		}
-		l.store.putOff(c, explainOnKey(l.node.addr, c.Key, err))
+		l.store.putOff(c, explainOnKeys(l.node.addr, c, err))
 	case c.redirects == maxRedirects:
 		c.redirects = 0
 		l.store.putOff(c, fault.New(fault.Unavailable, "the Cluster's nodes disagree on who has the key (%v): try again", err))

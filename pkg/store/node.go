@@ -22,6 +22,8 @@ type node struct {
 	replicas    atomic.Pointer[replicas]
 	retired     atomic.Bool
 	unreachable atomic.Bool
+	// outage is why Rate calls fail at once: see trip.
+	outage atomic.Pointer[fault.Error]
 }
 
 // nodeAt returns the node with this address, starting its lanes if it is new.

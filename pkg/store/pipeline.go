@@ -8,7 +8,7 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// run is one execution of a script, for one call or for several with Items.
+// run is one execution of a script, for one call or for several that share it.
 type run struct {
 	calls []*Call
 	cmd   *redis.StringCmd
@@ -39,7 +39,7 @@ func (p *pipeline) group(calls []*Call) []run {
 }
 
 func sharesRun(a, b *Call) bool {
-	return a.Item != nil && b.Item != nil && a.Script == b.Script && a.asking == b.asking && slices.Equal(a.Args, b.Args)
+	return a.Shares && b.Shares && a.Script == b.Script && a.asking == b.asking && slices.Equal(a.Args, b.Args) && slices.Equal(a.MoreKeys, b.MoreKeys)
 }
 
 func (p *pipeline) write(ctx context.Context, pipe redis.Pipeliner, r *run, clock func() time.Time) {
@@ -58,17 +58,16 @@ func (p *pipeline) write(ctx context.Context, pipe redis.Pipeliner, r *run, cloc
 	if first.Key == "" {
 		args = append(args, "0")
 	} else {
-		args = append(args, "1", &first.Key)
+		args = append(args, 1+len(first.MoreKeys), &first.Key)
+	}
+	for i := range first.MoreKeys {
+		args = append(args, &first.MoreKeys[i])
 	}
 	for i := range first.Args {
 		args = append(args, &first.Args[i])
 	}
-	if first.Item != nil {
-		items := slices.Clip(first.Item)
-		for _, c := range r.calls[1:] {
-			items = append(items, c.Item...)
-		}
-		args = append(args, items)
+	if len(r.calls) > 1 {
+		args = append(args, len(r.calls))
 	}
 	if clock != nil {
 		args = append(args, clock().UnixMicro())

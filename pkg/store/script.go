@@ -16,7 +16,7 @@ var (
 	structLibrary string
 )
 
-// Script is Lua that works on one key and returns one string. It can use:
+// Script is Lua that works on its call's keys and returns one string. It can use:
 //
 //	now     Redis's time, in microseconds
 //	struct  pack and unpack, with the formats ">", "In" and "cn"

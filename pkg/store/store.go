@@ -26,6 +26,8 @@ type Store struct {
 	layout  atomic.Pointer[layout]
 	suspect chan struct{} // asks for a look at the topology
 	tried   chan struct{}
+	// unfound is why Redis has never been reached.
+	unfound atomic.Pointer[fault.Error]
 
 	mu     sync.Mutex
 	nodes  map[string]*node
@@ -75,6 +77,28 @@ func (s *Store) Tried() <-chan struct{} { return s.tried }
 // Timeout is the longest that a call waits on Redis.
 func (s *Store) Timeout() time.Duration { return s.options.Timeout }
 
+// Sharded reports whether two keys may be on different servers, as far as is known.
+func (s *Store) Sharded() bool {
+	layout := s.layout.Load()
+	return layout == nil || layout.bySlot != nil
+}
+
+// Now is this process's time, or the test's if Options.Clock is set.
+func (s *Store) Now() time.Time {
+	if s.options.Clock != nil {
+		return s.options.Clock()
+	}
+	return time.Now()
+}
+
+// After is time.After on Now's clock. A test's clock never fires it.
+func (s *Store) After(d time.Duration) <-chan time.Time {
+	if s.options.Clock != nil {
+		return nil
+	}
+	return time.After(d)
+}
+
 // Logger is the logger from the options.
 func (s *Store) Logger() *slog.Logger { return s.options.Logger }
 
@@ -115,9 +139,13 @@ func (s *Store) Close() {
 
 func (s *Store) route(c *Call) {
 	c.asking = false
-	if n := s.layout.Load().owner(c); n != nil {
+	n := s.layout.Load().owner(c)
+	switch outage := s.knownOutage(n); {
+	case outage != nil && c.Class == Rate:
+		s.open.fail(c, outage)
+	case n != nil:
 		s.enqueue(n, c)
-	} else {
+	default:
 		s.park(c)
 	}
 }

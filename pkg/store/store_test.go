@@ -74,25 +74,25 @@ func TestEveryCallRunsOnce(t *testing.T) {
 	})
 }
 
-func TestQueuedItemsShareOneRunInOrder(t *testing.T) {
+func TestEqualCallsShareOneRunInOrder(t *testing.T) {
 	c, proxy := proxied(t, store.Options{})
-	// Each part is its item and the number of its run.
-	echo := c.NewScript(`local run = redis.call('INCR', KEYS[1]); return (ARGV[2]:gsub('.', '%0' .. run))`)
+	echo := c.NewScript(`return 'run ' .. redis.call('INCR', KEYS[1]) .. ' of ' .. (ARGV[2] or 1) .. ARGV[1]`)
 	held, deliver := proxy.HoldNextReply("evalsha")
-	first := c.start(c.call(store.Rate, "blocker"))
+	first := c.start(c.call(store.Rate, "k"))
 	storetest.Receive(t, "the lane to be busy", held)
 
 	var replies []<-chan store.Reply
-	for _, call := range []string{"xa", "xb", "yc", "xd", "xe"} {
-		replies = append(replies, c.start(&store.Call{Script: echo, Key: c.LockKey("k"), Args: []string{call[:1]}, Item: []byte(call[1:])}))
+	for _, arg := range []string{"x", "x", "y", "x", "x"} {
+		replies = append(replies, c.start(&store.Call{Script: echo, Key: c.LockKey("k"), Args: []string{arg}, Shares: true}))
 	}
 	deliver()
 	<-first
 	var got []string
-	for _, reply := range replies {
-		got = append(got, string(storetest.Receive(t, "a reply", reply).Data))
+	for _, pending := range replies {
+		reply := storetest.Receive(t, "a reply", pending)
+		got = append(got, fmt.Sprintf("%s#%d", reply.Data, reply.Turn))
 	}
-	if got, want := strings.Join(got, " "), "a1 b1 c2 d3 e3"; got != want {
+	if got, want := strings.Join(got, ", "), "run 2 of 2x#0, run 2 of 2x#1, run 3 of 1y#0, run 4 of 2x#0, run 4 of 2x#1"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -138,10 +138,10 @@ func TestSilentRedisTimesOutSentAndQueuedCalls(t *testing.T) {
 	c, proxy := proxied(t, store.Options{Timeout: 500 * time.Millisecond})
 	held, deliver := proxy.HoldNextReply("evalsha")
 	defer deliver()
-	sent := c.start(c.call(store.Rate, "sent"))
+	sent := c.start(c.call(store.Rate, "k"))
 	storetest.Receive(t, "the call to reach Redis", held)
 	proxy.HoldNextReply("ping")
-	queued := c.start(c.call(store.Rate, "queued"))
+	queued := c.start(c.call(store.Rate, "k"))
 
 	r := storetest.Receive(t, "the timeout", sent)
 	if storetest.WantFault(t, r.Err, fault.Unavailable, "--redis-timeout"); !r.InDoubt {

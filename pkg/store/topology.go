@@ -88,6 +88,12 @@ func (s *Store) followTopology() {
 			s.Logger().Warn("can't reach Redis, and will keep trying", "error", problem.Message)
 		}
 		failing = problem != nil
+		if s.layout.Load() == nil {
+			s.unfound.Store(problem)
+			s.suspectTopology()
+		} else {
+			s.unfound.Store(nil)
+		}
 		if first {
 			close(s.tried)
 		}

@@ -1,0 +1,29 @@
+package ratelimit
+
+// Waiters counts the calls that stand in a line.
+func (l *Limiter) Waiters() int {
+	l.lines.mu.Lock()
+	defer l.lines.mu.Unlock()
+	return l.lines.count
+}
+
+// Sidecars is how many would share a limit of the store's own namespace.
+func (l *Limiter) Sidecars() int64 { return l.fleet.size("") }
+
+// Buckets counts what on_error: local remembers.
+func (l *Limiter) Buckets() int {
+	l.buckets.mu.Lock()
+	defer l.buckets.mu.Unlock()
+	return len(l.buckets.recent) + len(l.buckets.older)
+}
+
+const MaxBuckets = maxBuckets
+
+// Recharge parses a charge of the Redis key, and writes it again.
+func Recharge(text, key string) (string, error) {
+	c, err := parseCharge(text, key)
+	return c.String(), err
+}
+
+// RoomOn is what the limiter does when it has made room on a Redis key.
+func (l *Limiter) RoomOn(key string) { l.roomOn(key) }

@@ -1,0 +1,96 @@
+package ratelimit
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/pkg/ratelimit/policy"
+	"github.com/sluice/sluice/pkg/store"
+)
+
+const (
+	beatEvery = time.Second
+	// beatLife is how long a sidecar counts after its last beat.
+	beatLife = 5 * beatEvery
+)
+
+// fleet counts the sidecars that would each take a share during an outage: those
+// with a policy in the namespace that has on_error: local.
+type fleet struct {
+	store  *store.Store
+	script *store.Script
+	id     string
+	// hurry asks for a beat now.
+	hurry chan struct{}
+
+	mu sync.Mutex
+	// counts has the last few of each namespace. After an outage, the first to come
+	// back would otherwise find itself alone.
+	counts map[string][3]int64
+}
+
+func newFleet(s *store.Store, script *store.Script) *fleet {
+	return &fleet{store: s, script: script, id: rand.Text(), hurry: make(chan struct{}, 1)}
+}
+
+func (f *fleet) follow(policies *policy.Set) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	counts := map[string][3]int64{}
+	for _, p := range policies.All() {
+		if p.OnError == policy.Local {
+			counts[p.Namespace] = f.counts[p.Namespace]
+		}
+	}
+	f.counts = counts
+	select {
+	case f.hurry <- struct{}{}:
+	default:
+	}
+}
+
+func (f *fleet) size(namespace string) int64 {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	counts := f.counts[namespace]
+	return max(slices.Max(counts[:]), 1)
+}
+
+func (f *fleet) run(ctx context.Context) {
+	ticker := time.NewTicker(beatEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+		case <-f.hurry:
+		case <-ctx.Done():
+			f.beat(0)
+			return
+		}
+		f.beat(beatLife)
+	}
+}
+
+func (f *fleet) beat(life time.Duration) {
+	var beating sync.WaitGroup
+	f.mu.Lock()
+	for namespace := range f.counts {
+		beating.Go(func() {
+			reply := f.store.Do(&store.Call{
+				Class: store.Rate, Script: f.script, Idempotent: true,
+				Key: f.store.FleetKey(namespace), Args: []string{f.id, strconv.FormatInt(life.Milliseconds(), 10)},
+			})
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			if last, followed := f.counts[namespace]; followed && reply.Err == nil {
+				f.counts[namespace] = [3]int64{reply.Data.Uint(4), last[0], last[1]}
+			}
+		})
+	}
+	f.mu.Unlock()
+	beating.Wait()
+}

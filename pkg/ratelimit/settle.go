@@ -1,0 +1,138 @@
+package ratelimit
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"time"
+
+	"github.com/sluice/sluice/pkg/fault"
+	"github.com/sluice/sluice/pkg/store"
+)
+
+// SettleWithin is how long a charge can be settled.
+const SettleWithin = 15 * time.Minute
+
+// Settle corrects a charge to c.Cost, which is required and may be 0. What is given
+// back leaves the charge's own place in the window, and an excess counts from now.
+// It reports false, and changes nothing, if the charge was settled before, is older
+// than SettleWithin or a Reset, or stands for nothing in Redis.
+func (l *Limiter) Settle(ctx context.Context, c Check, chargeText string) (settled bool, err error) {
+	claimed, err := l.limitsOf(l.policies.Load(), c)
+	if err != nil {
+		return false, err
+	}
+	if c.Cost == nil {
+		return false, fault.New(fault.InvalidRequest, "cost is required: give what the call really cost, or 0 to give it all back")
+	}
+	if err := checkUnits("cost", *c.Cost, 0); err != nil {
+		return false, err
+	}
+	made, err := parseCharge(chargeText, claimed.key)
+	if err != nil || len(made.tiers) == 0 {
+		return false, err
+	}
+	if err := ctx.Err(); err != nil {
+		return false, err
+	}
+
+	// The mark is a key of its own, so that it expires by itself and logs stay small.
+	id := rand.Text()[:16]
+	reply := l.store.Do(l.markCall(claimed, made, id, 1))
+	marked := reply.Data != ""
+	if marked {
+		reply = l.correct(claimed, made, *c.Cost)
+		if reply.InDoubt {
+			return false, reply.Err
+		}
+	}
+	if reply.Err != nil && (marked || reply.InDoubt) {
+		// The log is as it was, so the caller may try again.
+		l.unmark(func() *store.Call { return l.markCall(claimed, made, id, 0) })
+	}
+	return reply.Data != "", reply.Err
+}
+
+func (l *Limiter) markCall(c *claim, made charge, id string, marking byte) *store.Call {
+	args := append(store.AppendUint(nil, made.stamp, 7), marking)
+	return &store.Call{
+		Class: store.Rate, Script: l.scripts.mark, Idempotent: true,
+		Key: l.store.SettledKey(c.policy.Namespace, made.id), Args: []string{string(args) + id},
+	}
+}
+
+// unmark keeps trying in the background, since Redis has just failed a call. A mark
+// that it gives up on leaves the charge as it stands.
+func (l *Limiter) unmark(call func() *store.Call) {
+	const most, pause = 10_000, 100 * time.Millisecond
+	if l.unmarking.Add(1) > most {
+		l.unmarking.Add(-1)
+		return
+	}
+	giveUpAt := time.Now().Add(SettleWithin)
+	var try func()
+	try = func() {
+		l.store.Start(call(), func(reply store.Reply) {
+			if errors.Is(reply.Err, fault.Unavailable) && l.draining.Err() == nil && time.Now().Before(giveUpAt) {
+				time.AfterFunc(pause, try)
+			} else {
+				l.unmarking.Add(-1)
+			}
+		})
+	}
+	try()
+}
+
+func (l *Limiter) correct(c *claim, made charge, cost int64) store.Reply {
+	var excess demand
+	if c.cost = cost - made.units; c.cost > 0 && len(c.tiers) > 0 {
+		excess = demandOf(c)
+	}
+	call := excess.call(l.scripts.settle, excess.spec(recording))
+	refund := store.AppendUint(store.AppendUint(nil, made.stamp, 7), max(made.units-cost, 0), 6)
+	call.Key, call.Shares = c.key, false
+	call.Args = append(call.Args, string(made.appendWindows(refund)), l.store.RoomChannel(c.policy.Namespace))
+	reply := l.store.Do(call)
+	if cost < made.units {
+		l.roomOn(c.key)
+	} else {
+		l.denials.forget(c.key)
+	}
+	return reply
+}
+
+// giveBack undoes the charges of a call that its caller was never told of. What
+// Redis doesn't take back stays until it leaves the window.
+func (l *Limiter) giveBack(d demand) {
+	each(d, func(rows []row) {
+		// Rows of one key differ in cost only if checks with different plans were added up.
+		refunds := map[int64]charge{}
+		for _, r := range rows {
+			refunds[r.cost] = charge{stamp: r.stamp, units: r.cost, tiers: append(refunds[r.cost].tiers, r.Tier)}
+		}
+		for _, made := range refunds {
+			if !rows[0].degraded {
+				l.correct(&claim{key: rows[0].key, policy: rows[0].policy}, made, 0)
+			}
+		}
+	})
+}
+
+// Reset forgets the usage of c's key and ends its lockout. Earlier charges can't
+// be settled.
+func (l *Limiter) Reset(ctx context.Context, c Check) error {
+	claimed, err := l.claimOf(l.policies.Load(), c)
+	if err != nil {
+		return err
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	args := []string{l.store.RoomChannel(claimed.policy.Namespace)}
+	for _, tier := range claimed.tiers {
+		args = append(args, field(tier.Window))
+	}
+	reply := l.store.Do(&store.Call{Class: store.Rate, Script: l.scripts.reset, Key: claimed.key, Args: args})
+	l.roomOn(claimed.key)
+	return reply.Err
+}
