@@ -27,8 +27,8 @@ const patience = 30 * time.Second
 type Sidecar struct {
 	*client.Client
 
-	t    testing.TB
-	addr string
+	t       testing.TB
+	running *sidecar.Sidecar
 	// elapsed is how far the rate limits' clock has been advanced.
 	elapsed     atomic.Int64
 	unavailable atomic.Bool
@@ -41,8 +41,12 @@ type Sidecar struct {
 }
 
 // New starts a sidecar that is stopped when the test ends. Its clock stands still.
-func New(t testing.TB) *Sidecar {
+func New(t testing.TB, options ...Option) *Sidecar {
 	t.Helper()
+	var chosen settings
+	for _, option := range options {
+		option(&chosen)
+	}
 	s := &Sidecar{t: t}
 	start := time.Now()
 	rates := store.Options{
@@ -56,12 +60,13 @@ func New(t testing.TB) *Sidecar {
 	const anyPort = "127.0.0.1:0"
 	running, err := sidecar.Start(sidecar.Config{
 		Store: rates, LockStores: []store.Options{locks}, Addrs: sidecar.Addrs{HTTP: anyPort, GRPC: anyPort, Ops: anyPort},
+		PolicyFile: chosen.policyFile(t),
 	})
 	if err != nil {
 		t.Fatalf("clienttest: %v", err)
 	}
 	t.Cleanup(running.Stop)
-	s.addr = running.GRPC
+	s.running = running
 	s.Client = s.NewClient()
 	return s
 }
@@ -77,20 +82,22 @@ func (s *Sidecar) NewClient() *client.Client {
 }
 
 func (s *Sidecar) connect() *client.Client {
-	c, err := client.New(client.WithAddr(s.addr), client.WithTokenFile(""), client.WithTimeout(patience))
+	c, err := client.New(client.WithAddr(s.running.GRPC), client.WithTokenFile(""), client.WithTimeout(patience))
 	if err != nil {
 		panic(err) // the options are our own
 	}
 	return c
 }
 
-// Advance lets time pass for the rate limits. Leases stay held, as their clients
-// would renew them, unless the sidecar has been unavailable for their whole TTL.
+// Advance lets time pass for the rate limits, and has the callers that wait for room
+// try again. Leases stay held, as their clients would renew them, unless the
+// sidecar has been unavailable for their whole TTL.
 func (s *Sidecar) Advance(d time.Duration) {
 	s.t.Helper()
 	s.controls.Lock()
 	defer s.controls.Unlock()
 	s.elapsed.Add(int64(d))
+	s.running.ClockMoved()
 	if s.unavailable.Load() {
 		s.outage += d
 		// On a clock that stands still, a lease always has its whole TTL left.

@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/sluice/sluice/internal/redistest"
 	"github.com/sluice/sluice/internal/storetest"
 	"github.com/sluice/sluice/pkg/client"
 	"github.com/sluice/sluice/pkg/client/clienttest"
@@ -83,5 +84,25 @@ func TestAnOutageFailsCallsAndInTimeEndsLeases(t *testing.T) {
 	sluice.SetUnavailable(false)
 	if err := storetest.Receive(t, "the waiter", waited); err != nil || !must(sluice.Check(t.Context(), daily)).Allowed {
 		t.Errorf("after the outage: %v", err)
+	}
+}
+
+func TestAdvanceWakesWaitersUnderAPolicy(t *testing.T) {
+	sluice := clienttest.New(t, clienttest.Policies("policies: {hourly: {limits: [{limit: 1, window: 1h}]}}"))
+	hourly := client.Rate{Key: "k", Policy: "hourly"}
+	must(sluice.Wait(t.Context(), hourly))
+	waited := make(chan error, 1)
+	go func() {
+		_, err := sluice.Wait(t.Context(), hourly)
+		waited <- err
+	}()
+	minutes := 0
+	redistest.Eventually(t, "the waiter", func() bool {
+		sluice.Advance(time.Minute)
+		minutes++
+		return len(waited) > 0
+	})
+	if err := <-waited; err != nil || minutes < 60 {
+		t.Errorf("got %v after %d minutes", err, minutes)
 	}
 }

@@ -1,4 +1,4 @@
-// Package middleware puts Sluice in front of net/http handlers.
+// Package middleware puts Sluice in front of HTTP handlers, gRPC servers and outgoing HTTP calls.
 package middleware
 
 import (
