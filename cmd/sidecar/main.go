@@ -31,6 +31,9 @@ const (
 
 type commands struct {
 	Serve    serveCommand    `cmd:"" help:"Serve locks and rate limits. To try it: sidecar serve --redis embedded"`
+	Check    checkCommand    `cmd:"" help:"Charge a rate limit: sidecar check KEY --limit 100 --window 1m"`
+	Peek     peekCommand     `cmd:"" help:"Say what check would decide, and charge nothing."`
+	Reset    resetCommand    `cmd:"" help:"Forget a key's usage and its lockout."`
 	Lock     lockCommand     `cmd:"" help:"Run a command under a lock: sidecar lock NAME -- CMD…"`
 	Locks    locksCommand    `cmd:"" help:"List the locks that are held."`
 	Break    breakCommand    `cmd:"" help:"Take a lock from its holders."`
