@@ -32,7 +32,7 @@ func buildAndRun(m *testing.M) (code int, err error) {
 		return 1, err
 	}
 	defer os.RemoveAll(binDir)
-	if output, err := exec.Command("go", "build", "-o", binDir, "../cmd/sidecar", "./payments", "./leader").CombinedOutput(); err != nil {
+	if output, err := exec.Command("go", "build", "-o", binDir, "../cmd/sidecar", "./payments", "./leader", "./quotas", "./login", "./worker").CombinedOutput(); err != nil {
 		return 1, fmt.Errorf("building the programs: %w\n%s", err, output)
 	}
 	return m.Run(), nil
@@ -45,10 +45,10 @@ type sidecar struct {
 	t      *testing.T
 }
 
-func startSidecar(t *testing.T) *sidecar {
+func startSidecar(t *testing.T, flags ...string) *sidecar {
 	t.Helper()
 	// The timeouts keep a busy machine from looking like an outage.
-	process, err := sidecarrig.Start(filepath.Join(binDir, "sidecar"), "--redis=embedded", "--redis-timeout=30s")
+	process, err := sidecarrig.Start(filepath.Join(binDir, "sidecar"), append(flags, "--redis=embedded", "--redis-timeout=30s")...)
 	must(t, err)
 	t.Cleanup(process.Kill)
 	c, err := client.New(client.WithAddr(process.GRPC), client.WithTimeout(30*time.Second))
