@@ -2,7 +2,11 @@ package test
 
 import (
 	"context"
+	"fmt"
+	"io"
+	"net"
 	"net/http"
+	"syscall"
 	"testing"
 	"time"
 
@@ -20,6 +24,7 @@ func TestHold(t *testing.T) {
 			"killed holder": killedHolderFreesTheLock,
 			"max_hold":      maxHoldDoesNotRelease,
 			"pick-up":       pickedUpLeaseIsReleasedByHangingUp,
+			"old hang-up":   oldHoldsHangUpFreesNothing,
 			"break":         breakOfOneNameEndsTheHold,
 		} {
 			t.Run(name, func(t *testing.T) {
@@ -70,6 +75,15 @@ func pickedUpLeaseIsReleasedByHangingUp(t *testing.T, s *sidecar, transport, nam
 	h.hangUp()
 	s.awaitFree(t, name)
 	s.post(t, holdPath, leaseBody(g.Lease)).wantError(t, http.StatusGone, "lease_lost")
+}
+
+func oldHoldsHangUpFreesNothing(t *testing.T, s *sidecar, transport, name string) {
+	old := s.openHold(t, transport, lasting(name))
+	h := s.openHold(t, transport, holdRequest{lease: old.Lease})
+	old.hangUp()
+	s.wantStillHeld(t, name)
+	h.hangUp()
+	s.awaitFree(t, name)
 }
 
 func breakOfOneNameEndsTheHold(t *testing.T, s *sidecar, transport, name string) {
@@ -166,4 +180,47 @@ func TestHoldIsLostWhenRedisIsAway(t *testing.T) {
 			}
 		})
 	}
+}
+
+// sendHold writes the request on a socket of its own.
+func (s *sidecar) sendHold(t *testing.T, r holdRequest) *net.TCPConn {
+	t.Helper()
+	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", s.HTTP)
+	must(t, err)
+	t.Cleanup(func() { _ = conn.Close() })
+	must(t, conn.SetDeadline(time.Now().Add(patience)))
+	body := r.asJSON()
+	must(t, errorOf(fmt.Fprintf(conn, "POST %s HTTP/1.0\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", holdPath, len(body), body)))
+	return conn.(*net.TCPConn)
+}
+
+func TestHalfClosedHoldIsToldOfItsRelease(t *testing.T) {
+	t.Parallel()
+	s := fleetOn(t, "single").start(t)
+	conn := s.sendHold(t, lasting("job"))
+	must(t, errorOf(conn.Read(make([]byte, 1))))
+	must(t, conn.CloseWrite())
+	rest, err := io.ReadAll(conn)
+	must(t, err)
+	wantMention(t, string(rest), `"event":"lost"`, "closed")
+	s.awaitFree(t, "job")
+}
+
+func TestThawedSidecarLeavesAPickedUpLeaseAlone(t *testing.T) {
+	t.Parallel()
+	f := fleetOn(t, "single")
+	frozen, other := f.start(t), f.start(t)
+	first := frozen.openHold(t, overHTTP, lasting("job"))
+	must(t, frozen.Signal(syscall.SIGSTOP))
+	defer func() { _ = frozen.Signal(syscall.SIGCONT) }()
+	first.hangUp()
+	unanswered := frozen.sendHold(t, holdRequest{lease: first.Lease})
+	must(t, unanswered.CloseWrite())
+	h := other.openHold(t, overHTTP, holdRequest{lease: first.Lease})
+
+	must(t, frozen.Signal(syscall.SIGCONT))
+	must(t, errorOf(io.ReadAll(unanswered)))
+	frozen.wantStillHeld(t, "job")
+	h.hangUp()
+	other.awaitFree(t, "job")
 }

@@ -77,7 +77,7 @@ func (a *app) notice(err error) error {
 	a.leases, a.gone = nil, true
 	a.mu.Unlock()
 	for lease := range leases {
-		a.service.locker.Discard(lease)
+		a.service.locker.Discard(lease, 1<<53-1)
 	}
 	return err
 }
@@ -97,7 +97,7 @@ func (a *app) keep(lease string, validFor time.Duration) {
 	}
 	a.mu.Unlock()
 	if gone {
-		a.service.locker.Discard(lease)
+		a.service.locker.Discard(lease, 1<<53-1)
 	}
 }
 

@@ -67,7 +67,11 @@ func (h *handler) hold(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	grant, events, err := h.locker.Hold(r.Context(), lock.HoldRequest{Request: body.request(), Lease: body.Lease, MaxHold: (*time.Duration)(body.MaxHold)})
+	delivered := make(chan struct{})
+	defer close(delivered)
+	grant, events, err := h.locker.Hold(r.Context(), lock.HoldRequest{
+		Request: body.request(), Lease: body.Lease, MaxHold: (*time.Duration)(body.MaxHold), Delivered: delivered,
+	})
 	if err != nil {
 		return err
 	}

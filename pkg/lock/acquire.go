@@ -16,11 +16,11 @@ var errWaitOver = errors.New("the wait is over")
 // nothing, and has no place in a queue unless it can resume after a drain.
 func (l *Locker) Acquire(ctx context.Context, r Request) (Grant, error) {
 	began := time.Now()
-	held, v, err := l.acquire(ctx, r, began)
+	held, v, epoch, err := l.acquire(ctx, r, began)
 	if err != nil {
 		return Grant{}, err
 	}
-	return held.grant(began, v), nil
+	return held.grant(began, v, epoch), nil
 }
 
 // acquisition is one call of Acquire.
@@ -42,13 +42,13 @@ type acquisition struct {
 	resumed bool
 }
 
-func (l *Locker) acquire(ctx context.Context, r Request, began time.Time) (lease, validity, error) {
+func (l *Locker) acquire(ctx context.Context, r Request, began time.Time) (lease, validity, Epoch, error) {
 	t, err := l.termsOf(r)
 	if err != nil {
-		return lease{}, validity{}, err
+		return lease{}, validity{}, 0, err
 	}
 	if err := ctx.Err(); err != nil {
-		return lease{}, validity{}, err
+		return lease{}, validity{}, 0, err
 	}
 	resumed := r.Resume != nil && r.Resume.Ask > 1
 	a := &acquisition{terms: t, locker: l, giveUpAt: began.Add(r.Wait), onQueued: r.OnQueued, onDelayed: r.OnDelayed, inDoubt: resumed, resumed: resumed}
@@ -59,12 +59,12 @@ func (l *Locker) acquire(ctx context.Context, r Request, began time.Time) (lease
 	}
 	if errors.Is(err, errDraining) && r.Resume != nil && len(a.claims) == 0 && a.last.isQueued() {
 		// The caller will ask the next sidecar. If it doesn't, its place lapses.
-		return lease{}, validity{}, err
+		return lease{}, validity{}, 0, err
 	}
 	if err != nil {
-		return lease{}, validity{}, a.giveUp(err)
+		return lease{}, validity{}, 0, a.giveUp(err)
 	}
-	return a.lease(a.ttl), a.last.validity, nil
+	return a.lease(a.ttl), a.last.validity, Epoch(a.ask), nil
 }
 
 func (a *acquisition) lease(ttl time.Duration) lease {

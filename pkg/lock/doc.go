@@ -41,5 +41,6 @@
 //
 // A client can ask again under the same id, through another sidecar, while the
 // first is still abandoning it. So asks are numbered, and nothing done for one
-// ask can undo a later one.
+// ask can undo a later one. Picking a lease up raises that number too, so that the
+// end of the connection that had it before frees nothing.
 package lock

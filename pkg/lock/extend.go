@@ -1,6 +1,7 @@
 package lock
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -35,20 +36,29 @@ func leaseWithTTL(leaseText string, ttl *time.Duration) (held lease, err error) 
 }
 
 // renew extends all the lease's names, and returns the shortest validity.
-func (l *Locker) renew(held lease) (shortest validity, err error) {
+func (l *Locker) renew(held lease) (validity, error) {
+	v, _, err := l.renewAs(held, 0)
+	return v, err
+}
+
+// renewAs also raises the lease's epoch, and returns the highest that a name had
+// before. That is 0 if none is known to be held.
+func (l *Locker) renewAs(held lease, epoch Epoch) (shortest validity, had Epoch, err error) {
 	shortest.from = time.Now()
 	verdicts := make([]verdict, len(held.claims))
 	each(len(verdicts), func(i int) {
-		verdicts[i] = l.judge(func(s *server) *store.Call { return s.extend(held, held.claims[i]) }, held.ttl, extend)
+		verdicts[i] = l.judge(func(s *server) *store.Call { return s.extend(held, held.claims[i], epoch) }, held.ttl, extend)
 	})
+	var lost error
 	for i, v := range verdicts {
+		had = max(had, Epoch(v.number))
 		switch {
 		case v.failure != nil:
 			err = v.failure
 		case v.outcome == split:
 			err = fault.New(fault.Unavailable, "the --redlock servers that answered disagree about the lease: try again")
-		case v.outcome != yes:
-			return validity{}, fault.New(fault.LeaseLost, "the lease on %q has expired, or was released or broken: stop the work that it guards, and acquire again", held.claims[i].name)
+		case v.outcome != yes && lost == nil:
+			lost = fault.New(fault.LeaseLost, "the lease on %q has expired, or was released or broken: stop the work that it guards, and acquire again", held.claims[i].name)
 		}
 		// An earlier renewal may reach beyond this one's TTL.
 		until := v.until.Add(time.Duration(float64(v.span-held.ttl) * (1 - driftFactor)))
@@ -56,5 +66,5 @@ func (l *Locker) renew(held lease) (shortest validity, err error) {
 			shortest.until = until
 		}
 	}
-	return shortest, err
+	return shortest, had, cmp.Or(lost, err)
 }

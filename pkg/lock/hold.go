@@ -22,6 +22,9 @@ type HoldRequest struct {
 	Lease string
 	// MaxHold is how long to go on renewing. The default is for ever.
 	MaxHold *time.Duration
+	// Delivered, if given, is closed once the last event has been passed on. The
+	// release waits for it, since a caller that has hung up may still be reading.
+	Delivered <-chan struct{}
 }
 
 // Event is news of a lock that is being held. The lease is safe until the time of
@@ -33,9 +36,10 @@ type Event struct {
 	ValidFor time.Duration
 }
 
-// Hold is Acquire, and then renews the lease until ctx ends, which releases it.
-// A caller that is slow to read the events gets only the latest. They can also end
-// without a loss, when the Locker drains: the last one then still stands.
+// Hold is Acquire, and then renews the lease until ctx ends, which releases it
+// unless it has been picked up since. A caller that is slow to read the events gets
+// only the latest. They end with a loss, except when the Locker drains: the last one
+// then still stands.
 func (l *Locker) Hold(ctx context.Context, r HoldRequest) (Grant, <-chan Event, error) {
 	h := &holding{locker: l, began: time.Now(), events: make(chan Event, 1), recheck: make(chan struct{}, 1)}
 	if r.MaxHold != nil {
@@ -52,33 +56,37 @@ func (l *Locker) Hold(ctx context.Context, r HoldRequest) (Grant, <-chan Event, 
 	})
 	var err error
 	if r.Lease != "" {
-		h.lease, h.validity, err = l.pickUp(r)
+		err = h.pickUp(ctx, r)
 	} else {
-		h.lease, h.validity, err = l.acquire(ctx, r.Request, h.began)
+		h.lease, h.validity, h.epoch, err = l.acquire(ctx, r.Request, h.began)
 	}
 	if err != nil {
 		stopWatching()
 		return Grant{}, nil, err
 	}
-	grant := h.lease.grant(h.began, h.validity)
+	grant := h.lease.grant(h.began, h.validity, h.epoch)
 	go func() {
-		defer close(h.events)
-		defer stopWatching()
-		h.keep(ctx, r.MaxHold)
+		hungUp := h.keep(ctx, r.MaxHold)
+		stopWatching()
+		close(h.events)
+		if hungUp {
+			if r.Delivered != nil {
+				<-r.Delivered
+			}
+			l.Discard(grant.Lease, h.epoch)
+		}
 	}()
 	return grant, h.events, nil
 }
 
-func (l *Locker) pickUp(r HoldRequest) (lease, validity, error) {
+func (h *holding) pickUp(ctx context.Context, r HoldRequest) (err error) {
 	if r.Name != "" || r.Names != nil || r.Wait != 0 || r.Shared || r.Permits != nil || r.Owner != "" || r.Resume != nil {
-		return lease{}, validity{}, fault.New(fault.InvalidRequest, "lease picks up a lock that is already held: give only ttl and max_hold beside it")
+		return fault.New(fault.InvalidRequest, "lease picks up a lock that is already held: give only ttl and max_hold beside it")
 	}
-	held, err := leaseWithTTL(r.Lease, r.TTL)
-	if err != nil {
-		return lease{}, validity{}, err
+	if h.lease, err = leaseWithTTL(r.Lease, r.TTL); err == nil {
+		h.validity, h.epoch, err = h.locker.pickUp(ctx, h.lease)
 	}
-	v, err := l.renew(held)
-	return held, v, err
+	return err
 }
 
 type holding struct {
@@ -86,6 +94,7 @@ type holding struct {
 	began    time.Time
 	lease    lease
 	validity validity
+	epoch    Epoch
 	events   chan Event
 	recheck  chan struct{}
 }
@@ -95,7 +104,7 @@ type renewed struct {
 	err error
 }
 
-func (h *holding) keep(ctx context.Context, maxHold *time.Duration) {
+func (h *holding) keep(ctx context.Context, maxHold *time.Duration) (hungUp bool) {
 	var tooLong <-chan time.Time
 	if maxHold != nil {
 		tooLong = time.After(*maxHold)
@@ -119,7 +128,7 @@ func (h *holding) keep(ctx context.Context, maxHold *time.Duration) {
 			recheck = h.recheck
 			if errors.Is(r.err, fault.LeaseLost) {
 				h.lose(fault.From(r.err).Message)
-				return
+				return false
 			}
 			if r.err != nil {
 				reason, due = "it could not be renewed in time: "+fault.From(r.err).Message, time.After(schedule.Retry())
@@ -130,29 +139,30 @@ func (h *holding) keep(ctx context.Context, maxHold *time.Duration) {
 			h.tell(Event{Waited: waited, ValidFor: validFor})
 		case <-time.After(schedule.Left()):
 			h.lose(reason)
-			return
+			return false
 		case <-tooLong:
 			h.lose("max_hold has passed")
-			return
+			return false
 		case <-ctx.Done():
-			h.release()
-			return
+			return h.hangUp()
 		case <-h.locker.draining:
-			return
+			return false
 		}
 	}
 }
 
-// release does nothing in a drain, which may itself be what ended the caller's context.
-func (h *holding) release() {
+// hangUp reports false in a drain, which may itself be what ended the caller's context.
+func (h *holding) hangUp() bool {
 	select {
 	case <-h.locker.draining:
+		return false
 	default:
-		h.locker.Discard(h.lease.String())
+		h.lose("the request was closed")
+		return true
 	}
 }
 
-// lose leaves the lease to run out: its holder needs time to stop.
+// lose by itself leaves the lease to run out: its holder needs time to stop.
 func (h *holding) lose(reason string) {
 	h.tell(Event{Lost: reason, Waited: time.Since(h.began)})
 }

@@ -139,3 +139,51 @@ func TestAHoldIsPickedUpAfterADrain(t *testing.T) {
 	_, _, err = sites[1].Hold(t.Context(), lock.HoldRequest{Lease: first.Lease})
 	storetest.WantFault(t, err, fault.LeaseLost)
 }
+
+func TestAHangUpFreesNothingOnceTheLeaseIsPickedUp(t *testing.T) {
+	redistest.Each(t, func(t *testing.T, env redistest.Env) {
+		sites := newSites(t, 2, store.Options{URL: env.URL})
+		old, fresh := sites[0], sites[1]
+		first := old.takeAs(all(0, "n", "m"))
+		second := fresh.hold(lock.HoldRequest{Lease: first.Lease})
+
+		// A late renewal, and a late pick-up whose caller has left, don't take it back.
+		_, epoch, _ := old.Keep(t.Context(), first.Lease, nil, first.Epoch)
+		left, leave := context.WithCancel(t.Context())
+		leave()
+		if _, _, err := old.Hold(left, lock.HoldRequest{Lease: first.Lease}); err == nil {
+			t.Error("a caller that had left picked the lease up")
+		}
+		old.Discard(first.Lease, epoch)
+		old.FinishReleases()
+		must(fresh.Extend(t.Context(), first.Lease, nil))
+
+		second.hangUp()
+		fresh.awaitState("n", 0, 0)
+		fresh.awaitState("m", 0, 0)
+	})
+}
+
+func TestAHangUpIsToldBeforeItReleases(t *testing.T) {
+	s := newSite(t, store.Options{URL: store.Embedded})
+	request, delivered := holdFor(long), make(chan struct{})
+	request.Delivered = delivered
+	h := s.hold(request)
+	h.hangUp()
+	if lost := h.end(); !strings.Contains(lost, "closed") {
+		t.Errorf("it ended with %q", lost)
+	}
+	must(s.Extend(t.Context(), h.Lease, nil))
+	close(delivered)
+	s.awaitState("n", 0, 0)
+}
+
+func TestWhatIsLeftOfALostLeaseCanBePickedUpAndDiscarded(t *testing.T) {
+	s := newSite(t, store.Options{URL: redistest.Shared(t, "single").URL})
+	grant := s.takeAs(all(0, "n", "m"))
+	must(s.Break(t.Context(), "m", nil))
+	_, epoch, err := s.Keep(t.Context(), grant.Lease, nil, 0)
+	storetest.WantFault(t, err, fault.LeaseLost)
+	s.Discard(grant.Lease, epoch)
+	s.awaitState("n", 0, 0)
+}

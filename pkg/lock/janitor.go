@@ -39,6 +39,10 @@ func (j *janitor) take(e exit) {
 	j.mu.Lock()
 	j.underWay++
 	j.mu.Unlock()
+	j.send(e)
+}
+
+func (j *janitor) send(e exit) {
 	j.scripts.store.Start(j.scripts.release(e), func(reply store.Reply) {
 		j.waiters.wake(read(reply).wake)
 		if reply.Err == nil {
@@ -75,9 +79,10 @@ func (j *janitor) retry(count int) {
 	count = min(count, len(j.failed))
 	due := j.failed[:count]
 	j.failed = j.failed[count:]
+	j.underWay += count
 	j.mu.Unlock()
 	for _, e := range due {
-		j.take(e)
+		j.send(e)
 	}
 }
 
@@ -86,7 +91,17 @@ func (j *janitor) close() {
 	j.closed = true
 	j.mu.Unlock()
 	j.retry(maxChores)
+	j.awaitIdle()
+}
 
+// flush gives each release a try that begins after this call.
+func (j *janitor) flush() {
+	j.awaitIdle()
+	j.retry(maxChores)
+	j.awaitIdle()
+}
+
+func (j *janitor) awaitIdle() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for j.underWay > 0 {

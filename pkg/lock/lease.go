@@ -71,13 +71,13 @@ func parseLease(s string) (lease, error) {
 	return l, nil
 }
 
-func (l lease) exit(c claim) exit {
-	return exit{name: c.name, id: l.id, ask: lastAsk, inDoubt: l.inDoubt}
+func (l lease) exit(c claim, ask int64) exit {
+	return exit{name: c.name, id: l.id, ask: ask, inDoubt: l.inDoubt}
 }
 
 // grant describes the lease to a caller whose call came at began.
-func (l lease) grant(began time.Time, v validity) Grant {
-	g := Grant{Lease: l.String()}
+func (l lease) grant(began time.Time, v validity, epoch Epoch) Grant {
+	g := Grant{Lease: l.String(), Epoch: epoch}
 	g.Waited, g.ValidFor = v.since(began)
 	if !l.byName {
 		g.Token = l.claims[0].token

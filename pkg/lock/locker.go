@@ -63,6 +63,11 @@ func newLocker(stores ...*store.Store) *Locker {
 // renewing what Hold holds. Leases stay valid.
 func (l *Locker) Drain() { l.drain() }
 
+// FinishReleases tries the releases that are in the background now, and waits for them.
+func (l *Locker) FinishReleases() {
+	each(len(l.servers), func(i int) { l.servers[i].janitor.flush() })
+}
+
 // Close drains, and gives the releases that are still in the background one more try.
 func (l *Locker) Close() {
 	l.Drain()

@@ -200,7 +200,7 @@ func (r *modelRun) release(t *rapid.T, c *caller) {
 func (r *modelRun) renew(t *rapid.T) {
 	r.pick(t, slices.Concat(r.holders, r.callers), func(c *caller) {
 		ttl := rapid.SampledFrom([]time.Duration{time.Second, MinTTL, time.Minute}).Draw(t, "ttl")
-		got := r.do(t, r.sidecars[0].extend(lease{id: c.id, ttl: ttl}, claim{r.name, c.token}))
+		got := r.do(t, r.sidecars[0].extend(lease{id: c.id, ttl: ttl}, claim{r.name, c.token}, 0))
 		r.want(t, got, outcome(flag(slices.Contains(r.holders, c))))
 		if until := r.clock.Now().Add(ttl); until.After(c.deadline) {
 			c.deadline = until

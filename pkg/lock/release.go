@@ -15,21 +15,12 @@ func (l *Locker) Release(leaseText string) (released bool, err error) {
 		return false, err
 	}
 	results := make([]result, len(held.claims))
-	each(len(results), func(i int) { results[i] = l.leave(held.exit(held.claims[i])) })
+	each(len(results), func(i int) { results[i] = l.leave(held.exit(held.claims[i], lastAsk)) })
 	released = true
 	for _, r := range results {
 		released, err = released && r.outcome != no, cmp.Or(err, r.Err)
 	}
 	return released && err == nil, err
-}
-
-// Discard is Release for a holder that is gone, and so can't be told the outcome.
-func (l *Locker) Discard(leaseText string) {
-	if held, err := parseLease(leaseText); err == nil {
-		for _, c := range held.claims {
-			l.leaveLater(held.exit(c))
-		}
-	}
 }
 
 // Abandon undoes whatever came of a resumable request that was never answered.

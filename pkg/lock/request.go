@@ -89,6 +89,8 @@ type Grant struct {
 	// The lease is safe until the time of the call, plus Waited, plus ValidFor.
 	Waited   time.Duration
 	ValidFor time.Duration
+	// Epoch is for Keep and Discard.
+	Epoch Epoch
 }
 
 // terms is a Request that has been checked and given its defaults.

@@ -103,9 +103,10 @@ func (s *scripts) acquire(b bid) *store.Call {
 	return s.call(store.Grant, s.acquireScript, b.name, append(args, b.owner...))
 }
 
-func (s *scripts) extend(l lease, c claim) *store.Call {
-	args := store.AppendUint(append(make([]byte, 0, 32), l.id[:]...), c.token, 7)
-	return s.call(store.Renewal, s.extendScript, c.name, store.AppendUint(args, l.ttl.Milliseconds(), 4))
+func (s *scripts) extend(l lease, c claim, epoch Epoch) *store.Call {
+	args := store.AppendUint(append(make([]byte, 0, 40), l.id[:]...), c.token, 7)
+	args = store.AppendUint(args, l.ttl.Milliseconds(), 4)
+	return s.call(store.Renewal, s.extendScript, c.name, store.AppendUint(args, int64(epoch), 7))
 }
 
 // exit ends the asks under an id, up to and including ask.

@@ -1,8 +1,8 @@
--- Moves a holder's deadline, never back.
+-- Moves a holder's deadline, never back, and raises its epoch to the one given.
 --
--- ARGV[1]  id, token, TTL in ms
--- Returns  YES with the time left, or NO
-local id, token, ttl = unpack('>c16I7I4', ARGV[1])
+-- ARGV[1]  id, token, TTL in ms, epoch or 0
+-- Returns  YES with the epoch that it had and the time left, or NO
+local id, token, ttl, epoch = unpack('>c16I7I4I7', ARGV[1])
 local mine = find(id)
 -- With another token, a late copy of the acquire took the lock after it was lost.
 if not mine or mine.kind ~= 'H' or mine.number ~= token then
@@ -10,6 +10,7 @@ if not mine or mine.kind ~= 'H' or mine.number ~= token then
 end
 -- This writes even if the deadline stays, so that WAIT has something to confirm.
 remove(mine)
-mine.deadline = math.max(mine.deadline, now + ttl * 1000)
+local had = mine.ask
+mine.ask, mine.deadline = math.max(had, epoch), math.max(mine.deadline, now + ttl * 1000)
 add(mine)
-return reply(YES, 0, mine.deadline - now, NOBODY)
+return reply(YES, had, mine.deadline - now, NOBODY)
