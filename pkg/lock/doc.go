@@ -29,7 +29,8 @@
 //
 // With several independent servers, every call goes to all, and a majority
 // decides. There is no one queue, so waiters try again after random pauses. There
-// is no one counter, so a winner writes the largest token back to a majority.
+// is no one counter, so a winner writes the largest token back to a majority. Each
+// grant and renewal then restores the holder on the servers where the name is free.
 //
 // # Failure
 //

@@ -22,3 +22,22 @@ func (l *Locker) StopPolling() {
 	}
 	s.pollScript = s.store.NewScript(`return redis.error_reply('ERR polls are off')`)
 }
+
+// PrepareRestore has a server miss the lease, and returns the restore that would follow.
+func (l *Locker) PrepareRestore(server int, g Grant) (send func() (restored bool)) {
+	s := l.servers[server]
+	held, _ := parseLease(g.Lease)
+	c := held.claims[0]
+	missed := read(s.store.Do(s.extend(held, c, 0)))
+	return func() bool {
+		l.Flush(server)
+		b := bid{name: c.name, id: held.id, ask: int64(g.Epoch), ttl: held.ttl}
+		return read(s.store.Do(s.restore(b, c.token, missed.number))).outcome == yes
+	}
+}
+
+// Flush returns when a server has run the releases and breaks that were sent to it.
+func (l *Locker) Flush(server int) {
+	s := l.servers[server]
+	s.store.Do(s.inspect("probe"))
+}

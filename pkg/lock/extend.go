@@ -47,11 +47,17 @@ func (l *Locker) renewAs(held lease, epoch Epoch) (shortest validity, had Epoch,
 	shortest.from = time.Now()
 	verdicts := make([]verdict, len(held.claims))
 	each(len(verdicts), func(i int) {
-		verdicts[i] = l.judge(func(s *server) *store.Call { return s.extend(held, held.claims[i], epoch) }, held.ttl, extend)
+		c := held.claims[i]
+		v := l.judge(func(s *server) *store.Call { return s.extend(held, c, epoch) }, held.ttl, extend)
+		if verdicts[i] = v; l.isRedlock() && v.holders != nil {
+			l.restore(v, bid{name: c.name, owner: v.holders[0].Owner, id: held.id, ask: max(v.number, int64(epoch)), ttl: held.ttl}, c.token)
+		}
 	})
 	var lost error
 	for i, v := range verdicts {
-		had = max(had, Epoch(v.number))
+		if v.outcome == yes {
+			had = max(had, Epoch(v.number))
+		}
 		switch {
 		case v.failure != nil:
 			err = v.failure

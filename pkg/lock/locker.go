@@ -47,6 +47,7 @@ func newLocker(stores ...*store.Store) *Locker {
 	}
 	l.waiters = newWaiters(l.servers[0].scripts)
 	for _, s := range l.servers {
+		s.redlock = l.isRedlock()
 		s.janitor = newJanitor(s.scripts, l.waiters)
 		s.store.Subscribe(l.waiters.pollAll, func(channel, message string) {
 			if channel == s.store.BreakChannel() {

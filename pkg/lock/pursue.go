@@ -28,6 +28,7 @@ func (a *acquisition) pursue(ctx context.Context, ttl time.Duration) error {
 	}
 	for tries := 0; ; tries++ {
 		a.try(b)
+		a.revote(ctx, b)
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}

@@ -2,6 +2,7 @@ package lock_test
 
 import (
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -19,7 +20,7 @@ type trio struct {
 	namespace string
 	servers   [3]*redisrig.Server
 	proxies   [3]*redisrig.Proxy
-	skews     [3]time.Duration
+	skews     [3]atomic.Int64
 }
 
 func newTrio(t *testing.T) *trio {
@@ -35,7 +36,7 @@ func (r *trio) site() site {
 	var stores []*store.Store
 	for i, proxy := range r.proxies {
 		stores = append(stores, storetest.Open(r.t, store.Options{
-			URL: "redis://" + proxy.Addr, Namespace: r.namespace, Clock: func() time.Time { return time.Now().Add(r.skews[i]) },
+			URL: "redis://" + proxy.Addr, Namespace: r.namespace, Clock: func() time.Time { return time.Now().Add(time.Duration(r.skews[i].Load())) },
 		}))
 	}
 	locker := must(lock.NewRedlock(stores...))
@@ -78,7 +79,8 @@ func TestRedlockNeedsTwoOfThree(t *testing.T) {
 // Each server's own tokens follow its clock, so only writing the largest back keeps them rising.
 func TestRedlockTokensRiseAcrossChangingMajorities(t *testing.T) {
 	r := newTrio(t)
-	r.skews = [3]time.Duration{2 * time.Hour, 0, time.Hour}
+	r.skews[0].Store(int64(2 * time.Hour))
+	r.skews[2].Store(int64(time.Hour))
 	s := r.site()
 	var last int64
 	for _, away := range []int{2, 0, 1, 0, 2, 1, 0} {
@@ -102,7 +104,7 @@ func TestRedlockLetsGoOfAMinority(t *testing.T) {
 	split := first.take("n")
 	second.take("n")
 	_, err := s.try("n")
-	storetest.WantFault(t, err, fault.LockHeld)
+	storetest.WantFault(t, err, fault.Unavailable, "split")
 	r.alone(2).awaitState("n", 0, 0)
 	if holders := s.state("n").Holders; holders != nil {
 		t.Errorf("minorities count as the holders %+v", holders)

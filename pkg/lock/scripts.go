@@ -32,6 +32,8 @@ var (
 	breakLua string
 	//go:embed lua/agree.lua
 	agreeLua string
+	//go:embed lua/restore.lua
+	restoreLua string
 )
 
 const (
@@ -49,8 +51,10 @@ var nobody = ID([]byte("----------------"))
 type scripts struct {
 	store   *store.Store
 	sidecar string
+	// redlock has releases and breaks leave tombstones, which restore heeds.
+	redlock bool
 
-	acquireScript, extendScript, releaseScript, pollScript, inspectScript, breakScript, agreeScript *store.Script
+	acquireScript, extendScript, releaseScript, pollScript, inspectScript, breakScript, agreeScript, restoreScript *store.Script
 }
 
 func newScripts(s *store.Store, sidecar string) *scripts {
@@ -68,6 +72,7 @@ func newScripts(s *store.Store, sidecar string) *scripts {
 		inspectScript: script(inspectLua),
 		breakScript:   script(breakLua),
 		agreeScript:   script(agreeLua),
+		restoreScript: script(restoreLua),
 	}
 }
 
@@ -117,12 +122,14 @@ type exit struct {
 	// inDoubt means that a copy of an ask may still reach Redis.
 	inDoubt      bool
 	listsHolders bool
+	// outvoted means that Redlock never granted it, and so can't be restoring it.
+	outvoted bool
 }
 
 func (s *scripts) release(e exit) *store.Call {
 	args := append(append(make([]byte, 0, 40), e.id[:]...), s.sidecar...)
 	args = store.AppendUint(args, e.ask, 7)
-	return s.call(store.Control, s.releaseScript, e.name, append(args, flag(e.inDoubt), flag(e.listsHolders)))
+	return s.call(store.Control, s.releaseScript, e.name, append(args, flag(e.inDoubt || s.redlock && !e.outvoted), flag(e.listsHolders)))
 }
 
 func (s *scripts) poll(name string, earliest, stranger ID) *store.Call {
@@ -134,11 +141,18 @@ func (s *scripts) inspect(name string) *store.Call {
 }
 
 func (s *scripts) breakLock(name string, token int64) *store.Call {
-	return s.call(store.Control, s.breakScript, name, append(store.AppendUint([]byte(s.sidecar), token, 7), name...))
+	args := append(store.AppendUint([]byte(s.sidecar), token, 7), flag(s.redlock))
+	return s.call(store.Control, s.breakScript, name, append(args, name...))
 }
 
 func (s *scripts) agree(b bid, token int64) *store.Call {
 	return s.call(store.Renewal, s.agreeScript, b.name, store.AppendUint(store.AppendUint(b.id[:], b.ask, 7), token, 7))
+}
+
+func (s *scripts) restore(b bid, token, missedAt int64) *store.Call {
+	args := store.AppendUint(store.AppendUint(b.id[:], token, 7), b.ask, 7)
+	args = store.AppendUint(store.AppendUint(args, b.ttl.Milliseconds(), 4), missedAt, 7)
+	return s.call(store.Renewal, s.restoreScript, b.name, append(args, b.owner...))
 }
 
 func flag(set bool) byte {

@@ -1,8 +1,16 @@
 -- Takes the lock from its holders, and tells every sidecar.
 --
--- ARGV[1]  sidecar, the one token to break or 0 for all, then the lock's name
+-- ARGV[1]  sidecar, the one token to break or 0 for all, whether to leave a
+--          tombstone, then the lock's name
 -- Returns  YES with the holders that lost it, or NO
-local sidecar, token, at = unpack('>c16I7', ARGV[1])
+local sidecar, token, buries, at = unpack('>c16I7I1', ARGV[1])
+
+-- This server may not know the holder's id, so the tombstone is for any: see restore.lua.
+if buries == 1 then
+  local old = find(NOBODY)
+  if old then remove(old) end
+  add({id = NOBODY, kind = 'T', deadline = now + LINGER, number = 0, permits = 0, ask = 0, text = ''})
+end
 
 local broken = {}
 for _, holder in ipairs(holders('-1')) do
