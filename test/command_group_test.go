@@ -51,6 +51,27 @@ func TestLostLockStopsTheWholeGroup(t *testing.T) {
 	})
 }
 
+func TestTheGroupIsGoneBeforeTheLeaseRunsOut(t *testing.T) {
+	t.Parallel()
+	for name, signal := range map[string]func(*sidecar, *job, syscall.Signal) error{
+		"frozen sidecar":    func(s *sidecar, _ *job, signal syscall.Signal) error { return s.Signal(signal) },
+		"frozen supervisor": func(_ *sidecar, j *job, signal syscall.Signal) error { return j.process.Signal(signal) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			fleet := fleetOn(t, "single")
+			s, other := fleet.start(t), fleet.start(t)
+			j, f := s.startFamily(t, "--ttl=4s", "--wait=20s", "--kill-after=1h")
+			waiter := other.queue(t.Context(), t, "job")
+			must(t, signal(s, j, syscall.SIGSTOP))
+			defer func() { _ = signal(s, j, syscall.SIGCONT) }()
+			awaitGrant(t, waiter)
+			f.wantAlive(t, false)
+			must(t, signal(s, j, syscall.SIGCONT))
+			j.wantExit(t, exitLost, "in time")
+		})
+	}
+}
+
 func TestChildrenEndWithTheCommandAndBeforeTheLock(t *testing.T) {
 	t.Parallel()
 	s, f := fleetOn(t, "single").start(t), newFamily(t)

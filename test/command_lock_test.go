@@ -88,9 +88,10 @@ func TestLockCommandWithoutTheLock(t *testing.T) {
 	s, cutOff := fleetOn(t, "single").start(t), startCutOff(t, deadRedis(t))
 	s.acquire(t, `"name":"job","owner":"web-1"`)
 	for _, wait := range []string{"--wait=0s", "--wait=50ms"} {
+		quiet := s.locked(t, "job", "echo ran", wait, "--conflict-exit-code=0").wantExit(t, 0)
+		wantEqual(t, "the output of a skipped job", quiet.stdout(t)+quiet.stderr(t), "")
 		for _, j := range []*job{
 			s.locked(t, "job", "echo ran", wait).wantExit(t, exitNotNow, "web-1"),
-			s.locked(t, "job", "echo ran", wait, "--conflict-exit-code=0").wantExit(t, 0, "web-1"),
 			s.locked(t, "job", "echo ran", wait, "--conflict-exit-code=9").wantExit(t, 9, "web-1"),
 			cutOff.locked(t, "job", "echo ran", wait, "--conflict-exit-code=0").wantExit(t, exitNotNow, "Redis"),
 		} {

@@ -74,9 +74,11 @@ func TestLockCommandOnATerminal(t *testing.T) {
 func TestLockCommandAsAShellsJob(t *testing.T) {
 	t.Parallel()
 	playScenes(t, fleetOn(t, "single").start(t), []string{"bash", "--norc", "-i"}, map[string]terminalScene{
-		"fg":               backgroundJobReadsAfterFg,
-		"pager":            neighbourReadsTheTerminal,
-		"Ctrl-Z in a pipe": ctrlZLeavesThePipeRunning,
+		"fg":                           backgroundJobReadsAfterFg,
+		"pager":                        neighbourReadsTheTerminal,
+		"Ctrl-Z in a pipe":             ctrlZLeavesThePipeRunning,
+		"Ctrl-C in a loop":             ctrlCEndsAScriptsLoop(""),
+		"Ctrl-C in a loop after input": ctrlCEndsAScriptsLoop(asks),
 	})
 }
 
@@ -109,6 +111,19 @@ func ctrlCReachesTheCommand(first string) terminalScene {
 		}
 		term.expect(t, "idle")
 		term.interrupt(t)
+	}
+}
+
+func ctrlCEndsAScriptsLoop(first string) terminalScene {
+	return func(t *testing.T, _ *sidecar, term *terminal) {
+		loop := fileWith(t, "while :; do "+lockedLine(t, "", first+"echo idle; exec sleep 600")+"; exit 9; done")
+		term.enter(t, "bash '"+loop+"'")
+		if first == asks {
+			term.answer(t, "Ada")
+		}
+		term.expect(t, "idle")
+		term.press(t, ctrlC)
+		term.wantBack(t, 128+int(syscall.SIGINT))
 	}
 }
 

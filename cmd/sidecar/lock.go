@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/duration"
 	"github.com/sluice/sluice/internal/supervise"
 	"github.com/sluice/sluice/pkg/client"
+	"github.com/sluice/sluice/pkg/fault"
 	"github.com/sluice/sluice/pkg/lock"
 )
 
@@ -21,6 +22,9 @@ const (
 	exitCannotRun = 126
 	exitNotFound  = 127
 )
+
+// maxReasonWait covers the notice at the default --kill-after.
+const maxReasonWait = 250 * time.Millisecond
 
 type lockCommand struct {
 	Name    string   `arg:"" help:"The lock."`
@@ -31,8 +35,8 @@ type lockCommand struct {
 	Shared           bool   `xor:"mode" help:"Hold the lock together with other shared holders."`
 	Permits          *int64 `xor:"mode" placeholder:"N" help:"Hold it as one of at most N."`
 	Owner            string `help:"A label for people. The default is the sidecar's host name."`
-	ConflictExitCode uint8  `default:"${not_now}" help:"The exit code if another has the lock."`
-	KillAfter        span   `default:"200ms" help:"The time from SIGTERM to SIGKILL, when the command's process group must stop."`
+	ConflictExitCode uint8  `default:"${not_now}" help:"The exit code if another has the lock. With 0, nothing is printed about it."`
+	KillAfter        span   `default:"200ms" help:"The time from SIGTERM to SIGKILL, when the command's process group must stop. SIGKILL never comes after the lease's end."`
 	connection
 }
 
@@ -49,6 +53,9 @@ func (c *lockCommand) Run(std streams) error {
 	if _, err := exec.LookPath(c.Command[0]); err != nil {
 		return cannotRun(err)
 	}
+	var exit supervise.Exit
+	// This comes last, when the lock has been released.
+	defer func() { exit.PassOnInterrupt() }()
 	watchdog, err := supervise.StartWatchdog("watchdog")
 	if err != nil {
 		return err
@@ -62,6 +69,8 @@ func (c *lockCommand) Run(std streams) error {
 
 	lease, err := c.acquire(sluice, std)
 	switch {
+	case errors.Is(err, client.ErrLockHeld) && c.ConflictExitCode == 0:
+		return nil
 	case errors.Is(err, client.ErrLockHeld):
 		return exitError{err, int(c.ConflictExitCode)}
 	case errors.Is(err, client.ErrInvalidRequest):
@@ -71,20 +80,38 @@ func (c *lockCommand) Run(std streams) error {
 		return exitError{err, exitNotNow}
 	}
 
-	var code int
-	err = lease.Run(context.Background(), func(ctx context.Context, token int64) (err error) {
-		command := exec.Command(c.Command[0], c.Command[1:]...)
-		command.Env = append(os.Environ(), "SLUICE_TOKEN="+strconv.FormatInt(token, 10))
-		code, err = watchdog.Run(ctx, command, time.Duration(c.KillAfter))
+	err = lease.Run(context.Background(), func(ctx context.Context, _ int64) (err error) {
+		exit, err = c.supervise(ctx, watchdog, lease)
 		return err
 	})
 	switch {
 	case errors.Is(err, client.ErrLeaseLost):
+		exit = supervise.Exit{}
 		return exitError{err, exitLost}
 	case err != nil:
 		return cannotRun(err)
 	}
-	return exitError{nil, code}
+	return exitError{nil, exit.Code}
+}
+
+func (c *lockCommand) supervise(ctx context.Context, watchdog *supervise.Watchdog, lease *client.Lease) (supervise.Exit, error) {
+	command := exec.Command(c.Command[0], c.Command[1:]...)
+	command.Env = append(os.Environ(), "SLUICE_TOKEN="+strconv.FormatInt(lease.Token(), 10))
+	grace := time.Duration(c.KillAfter)
+	// A longer notice would leave a slow renewal too little time.
+	exit, err := watchdog.Run(ctx, command, supervise.Limits{Grace: grace, Deadline: lease.ValidUntil, Notice: min(grace, time.Duration(c.TTL)/5)})
+	if !errors.Is(err, supervise.ErrDeadline) {
+		return exit, err
+	}
+	// If the lease ends now, it knows why its renewals failed.
+	select {
+	case <-ctx.Done():
+	case <-time.After(min(time.Until(lease.ValidUntil()), maxReasonWait)):
+	}
+	if ctx.Err() != nil {
+		return exit, nil
+	}
+	return exit, fault.New(fault.LeaseLost, "the %s was not renewed in time, so the command was stopped", lease)
 }
 
 func (c *lockCommand) acquire(sluice *client.Client, std streams) (*client.Lease, error) {
@@ -99,7 +126,10 @@ func (c *lockCommand) acquire(sluice *client.Client, std streams) (*client.Lease
 	if c.Wait == 0 || !errors.Is(err, client.ErrLockHeld) && !errors.Is(err, client.ErrUnavailable) {
 		return lease, err
 	}
-	_, _ = fmt.Fprintf(std.err, "sidecar: waiting up to %s for %q: %s\n", duration.Format(time.Duration(c.Wait)), c.Name, obstacle(err))
+	// Cron mails whatever a job prints.
+	if c.ConflictExitCode != 0 || !errors.Is(err, client.ErrLockHeld) {
+		_, _ = fmt.Fprintf(std.err, "sidecar: waiting up to %s for %q: %s\n", duration.Format(time.Duration(c.Wait)), c.Name, obstacle(err))
+	}
 	return sluice.Lock(context.Background(), c.Name, append(options, client.MaxWait(time.Until(giveUpAt)))...)
 }
 

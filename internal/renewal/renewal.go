@@ -26,5 +26,8 @@ func (s *Schedule) Prolong(from time.Time, validFor time.Duration) time.Duration
 // Retry returns the time until the next try, after a renewal has failed.
 func (s *Schedule) Retry() time.Duration { return min(s.Left()/4+time.Millisecond, maxRetryGap) }
 
+// Deadline is when the holder must be told to stop.
+func (s *Schedule) Deadline() time.Time { return s.deadline }
+
 // Left returns the time until the holder must be told to stop.
 func (s *Schedule) Left() time.Duration { return time.Until(s.deadline) }

@@ -14,29 +14,31 @@ type group int
 
 func (g group) signal(s syscall.Signal) { _ = syscall.Kill(-int(g), s) }
 
-// stop asks, and after the grace insists.
-func (g group) stop(grace time.Duration) {
+// stop asks, and insists after the grace, or at the deadline if that is sooner.
+func (g group) stop(limits Limits) {
 	g.signal(syscall.SIGTERM)
 	g.signal(syscall.SIGCONT)
-	if !g.goneWithin(grace) {
+	asked := time.Now()
+	if !g.goneBefore(func() bool { return time.Since(asked) > limits.Grace || time.Now().After(limits.Deadline()) }) {
 		g.kill()
 	}
 }
 
 func (g group) kill() {
 	g.signal(syscall.SIGKILL)
-	g.goneWithin(killPatience)
+	killed := time.Now()
+	g.goneBefore(func() bool { return time.Since(killed) > killPatience })
 }
 
-// goneWithin polls, because a process can't wait for its grandchildren.
-func (g group) goneWithin(d time.Duration) bool {
-	for deadline := time.Now().Add(d); ; time.Sleep(2 * time.Millisecond) {
+// goneBefore polls, because a process can't wait for its grandchildren.
+func (g group) goneBefore(tooLate func() bool) bool {
+	for ; ; time.Sleep(2 * time.Millisecond) {
 		// As a container's first process, this one inherits the orphans.
 		_, _ = syscall.Wait4(-int(g), nil, syscall.WNOHANG, nil)
 		if syscall.Kill(-int(g), 0) != nil {
 			return true
 		}
-		if time.Now().After(deadline) {
+		if tooLate() {
 			return false
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"runtime"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -19,9 +20,15 @@ const foregroundPoll = 100 * time.Millisecond
 var forwarded = []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGWINCH}
 
 // Run runs cmd on this process's standard streams, passes signals on, and returns
-// its exit code as a shell would. When cmd exits or ctx ends, the whole process
-// group gets SIGTERM, and after the grace SIGKILL.
-func (w *Watchdog) Run(ctx context.Context, cmd *exec.Cmd, grace time.Duration) (code int, err error) {
+// how it ended. When cmd exits, ctx ends or the deadline is near, the whole process
+// group gets SIGTERM, and then SIGKILL.
+func (w *Watchdog) Run(ctx context.Context, cmd *exec.Cmd, limits Limits) (Exit, error) {
+	// The deadline can still move while the group is being stopped.
+	following, stopFollowing := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopFollowing()
+	near := make(chan struct{})
+	go w.follow(following, limits, sync.OnceFunc(func() { close(near) }))
+
 	signals := make(chan os.Signal, 16)
 	for _, s := range append(forwarded, syscall.SIGTSTP) {
 		// What nohup made us ignore, the command must ignore too.
@@ -39,10 +46,10 @@ func (w *Watchdog) Run(ctx context.Context, cmd *exec.Cmd, grace time.Duration) 
 	// As its group's leader, a command such as "timeout" stays in it.
 	cmd.SysProcAttr = ownGroup()
 	if err := cmd.Start(); err != nil {
-		return 0, err
+		return Exit{}, err
 	}
 	g := group(cmd.Process.Pid)
-	w.send(int(g), nil)
+	w.send(order{Group: int64(g)}, nil)
 	tty := openTerminal()
 	var look lookout
 	if tty.file != nil {
@@ -52,18 +59,22 @@ func (w *Watchdog) Run(ctx context.Context, cmd *exec.Cmd, grace time.Duration) 
 	signal.Ignore(reachSignals...)
 	defer func() {
 		look.stop()
-		g.stop(grace)
-		w.send(-1, nil)
+		g.stop(limits)
+		w.send(order{Group: noGroup}, nil)
 		tty.takeBack(g)
 	}()
 
 	changes := watchChild(cmd.Process.Pid)
 	var wantsTerminal <-chan time.Time
+	passedOnInterrupt := false
 	for {
 		select {
 		case <-ctx.Done():
-			return 0, nil
+			return Exit{}, nil
+		case <-near:
+			return Exit{}, ErrDeadline
 		case s := <-signals:
+			passedOnInterrupt = passedOnInterrupt || s == syscall.SIGINT
 			if s == syscall.SIGTSTP {
 				refuseToSuspend(g)
 			} else {
@@ -84,9 +95,12 @@ func (w *Watchdog) Run(ctx context.Context, cmd *exec.Cmd, grace time.Duration) 
 		case status := <-changes:
 			switch {
 			case status.Exited():
-				return status.ExitStatus(), nil
+				return Exit{Code: status.ExitStatus()}, nil
 			case status.Signaled():
-				return 128 + int(status.Signal()), nil
+				return Exit{
+					Code: 128 + int(status.Signal()), interrupted: status.Signal() == syscall.SIGINT,
+					alone: tty.belongsTo(g) && !passedOnInterrupt,
+				}, nil
 			case status.StopSignal() == syscall.SIGTSTP:
 				refuseToSuspend(g)
 			case reachedForTerminal(status):

@@ -2,21 +2,23 @@
 // process, or the context that it was given.
 //
 // The kernel's parent-death signal reaches only the command, not its children. So a
-// second process, the watchdog, kills the group when its line to this one closes.
+// second process, the watchdog, kills the group when its line to this one closes,
+// or when this one is stopped and lets the deadline pass.
 // It also keeps a copy of the connection to the sidecar, which releases the lock
 // when that closes: after a SIGKILL, the group dies before the lock is free.
 package supervise
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"os/signal"
-	"strconv"
 	"syscall"
+	"time"
 )
 
 // Watchdog is the line to a running watchdog process.
@@ -73,7 +75,7 @@ func (w *Watchdog) Dial(ctx context.Context, network, address string) (net.Conn,
 	}
 	raw, err := conn.(syscall.Conn).SyscallConn()
 	if err == nil {
-		err = raw.Control(func(fd uintptr) { w.send(0, syscall.UnixRights(int(fd))) })
+		err = raw.Control(func(fd uintptr) { w.send(order{}, syscall.UnixRights(int(fd))) })
 	}
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())
@@ -81,13 +83,20 @@ func (w *Watchdog) Dial(ctx context.Context, network, address string) (net.Conn,
 	return conn, nil
 }
 
-// messageSize fits any process id.
-const messageSize = 12
+// order is a message to the watchdog. A field that is 0 changes nothing.
+type order struct {
+	// Group is the one to kill, or noGroup.
+	Group int64
+	// Deadline is when to kill it at the latest, on the sharedClock.
+	Deadline time.Duration
+}
 
-// send names the group to kill: an id, 0 for no change, or -1 for none. A watchdog
-// that someone has killed is no reason to stop the command.
-func (w *Watchdog) send(group int, rights []byte) {
-	_, _, _ = w.line.WriteMsgUnix(fmt.Appendf(nil, "%0*d", messageSize, group), rights, nil)
+const noGroup = -1
+
+// send ignores failure: a watchdog that someone has killed is no reason to stop the command.
+func (w *Watchdog) send(o order, rights []byte) {
+	message, _ := binary.Append(nil, binary.NativeEndian, o) // it has a fixed size
+	_, _, _ = w.line.WriteMsgUnix(message, rights, nil)
 }
 
 // Stop returns when the watchdog has gone.
@@ -106,13 +115,25 @@ func Watch() error {
 	var watched group
 	var sockets []int
 	for {
-		message, rights := make([]byte, messageSize), make([]byte, syscall.CmsgSpace(4))
+		var o order
+		message, rights := make([]byte, binary.Size(o)), make([]byte, syscall.CmsgSpace(4))
 		size, rightsSize, _, _, err := line.ReadMsgUnix(message, rights)
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			if watched > 0 {
+				watched.kill()
+			}
+			watched = noGroup
+			_ = line.SetReadDeadline(time.Time{})
+			continue
+		}
 		if err != nil || size == 0 {
 			break
 		}
-		if id, _ := strconv.Atoi(string(message)); id != 0 {
-			watched = group(id)
+		if _, _ = binary.Decode(message, binary.NativeEndian, &o); o.Group != 0 {
+			watched = group(o.Group)
+		}
+		if o.Deadline != 0 {
+			_ = line.SetReadDeadline(time.Now().Add(o.Deadline - sharedClock()))
 		}
 		if attached, _ := syscall.ParseSocketControlMessage(rights[:rightsSize]); len(attached) > 0 {
 			for _, old := range sockets {

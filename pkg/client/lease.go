@@ -69,6 +69,13 @@ func (l *Lease) tokenOf(name string) int64 { return cmp.Or(l.grant.Token, l.gran
 
 func (l *Lease) has(name string) bool { return slices.Contains(l.names, name) }
 
+// ValidUntil is when the lease's context will end unless it is renewed first.
+func (l *Lease) ValidUntil() time.Time {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.schedule.Deadline()
+}
+
 // String leaves out the secret, so that a Lease can be logged.
 func (l *Lease) String() string {
 	return fmt.Sprintf("lease on %q with token %d", strings.Join(l.names, ", "), l.Token())
