@@ -20,6 +20,9 @@ type growth struct {
 	measure      func(ctx context.Context, a *arena, size int, length time.Duration) (figures, error)
 }
 
+// maxGrowth is the most that the large size may cost, in times the small one.
+const maxGrowth = 2
+
 var growths = []growth{
 	{"A hand-over, by callers in the queue", 10, 10_000, handOvers},
 	{"A shared grant and release, by holders", 10, 1_000, grantsBesideHolders},
@@ -104,7 +107,7 @@ const (
 )
 
 // keepLeases returns how many of one client's leases did not last.
-func keepLeases(ctx context.Context, a *arena) (lost int, err error) {
+func keepLeases(ctx context.Context, _ settings, a *arena) (float64, error) {
 	leases, err := lockMany(ctx, a, keptLeases, strconv.Itoa)
 	if err != nil {
 		return 0, err
@@ -113,7 +116,7 @@ func keepLeases(ctx context.Context, a *arena) (lost int, err error) {
 	case <-time.After(keptFor):
 	case <-ctx.Done():
 	}
-	return releaseAll(ctx, leases), ctx.Err()
+	return float64(releaseAll(ctx, leases)), ctx.Err()
 }
 
 func lockMany(ctx context.Context, a *arena, count int, name func(int) string, options ...client.LockOption) ([]*client.Lease, error) {

@@ -1,5 +1,6 @@
 // Command bench measures a real sidecar beside the libraries that call Redis from
-// inside the app, in turns, on the same servers. It prints Markdown.
+// inside the app, in turns, on the same servers. It prints Markdown, and fails if
+// a growth or a bound is out of range.
 package main
 
 import (
@@ -45,18 +46,24 @@ func run(s settings) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	fmt.Printf("%d cores, %s, median of %d rounds of %s\n", runtime.NumCPU(), runtime.Version(), s.rounds, s.round)
+	var missed []error
 	for _, store := range stores {
-		if err := runOn(ctx, s, store); err != nil {
+		misses, err := runOn(ctx, s, store)
+		if err != nil {
 			return fmt.Errorf("%s: %w", store.name, err)
 		}
+		for _, miss := range misses {
+			missed = append(missed, fmt.Errorf("%s: out of bounds: %s", store.name, miss))
+		}
 	}
-	return nil
+	return errors.Join(missed...)
 }
 
-func runOn(ctx context.Context, s settings, store store) error {
+// runOn returns the rows whose figures are out of bounds.
+func runOn(ctx context.Context, s settings, store store) (misses []string, err error) {
 	a, err := openArena(store, s.sidecar)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer a.close()
 	fmt.Printf("\n%s, %s\n", store.name, a.version)
@@ -69,7 +76,7 @@ func runOn(ctx context.Context, s settings, store store) error {
 		}
 		ours, theirs, err := c.run(ctx, s, a)
 		if err != nil {
-			return fmt.Errorf("%s: %w", c.work, err)
+			return nil, fmt.Errorf("%s: %w", c.work, err)
 		}
 		fmt.Printf("| %s | %s | %.0f | %.0f | %.2f× | %.0f / %.0f | %.1f / %.1f |\n", c.work, c.peer.name,
 			ours.perSecond, theirs.perSecond, ours.perSecond/theirs.perSecond,
@@ -83,19 +90,29 @@ func runOn(ctx context.Context, s settings, store store) error {
 		}
 		small, large, err := g.run(ctx, s, a)
 		if err != nil {
-			return fmt.Errorf("%s: %w", g.work, err)
+			return nil, fmt.Errorf("%s: %w", g.work, err)
 		}
+		inTime, inRedis := small.perSecond/large.perSecond, large.redisMicros/small.redisMicros
 		fmt.Printf("| %s | %d / %d | %.0f / %.0f | %.2f× | %.0f / %.0f | %.2f× |\n", g.work, g.small, g.large,
-			1e6/small.perSecond, 1e6/large.perSecond, small.perSecond/large.perSecond,
-			small.redisMicros, large.redisMicros, large.redisMicros/small.redisMicros)
+			1e6/small.perSecond, 1e6/large.perSecond, inTime, small.redisMicros, large.redisMicros, inRedis)
+		if max(inTime, inRedis) > maxGrowth {
+			misses = append(misses, g.work)
+		}
 	}
 
-	if chosen("Leases kept") {
-		lost, err := keepLeases(ctx, a)
-		if err != nil {
-			return fmt.Errorf("keeping leases: %w", err)
+	fmt.Println("\n| Bound | Figure |\n|---|--:|")
+	for _, b := range bounds {
+		if !chosen(b.what) {
+			continue
 		}
-		fmt.Printf("\nLeases kept: one client held %d at the default TTL for %s, and lost %d.\n", keptLeases, keptFor, lost)
+		figure, err := b.measure(ctx, s, a)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", b.what, err)
+		}
+		fmt.Printf("| %s | "+b.format+" |\n", b.what, figure)
+		if figure < b.least || figure > b.most {
+			misses = append(misses, b.what)
+		}
 	}
-	return nil
+	return misses, nil
 }
