@@ -64,6 +64,10 @@ func (s *rawSession) next(t *testing.T, id uint64) *pb.Reply {
 		response, err := s.Recv()
 		must(t, err)
 		for _, reply := range response.Replies {
+			// This comes whenever the sidecar's subscription starts.
+			if news, ok := reply.Response.(*pb.Reply_Broken); ok && news.Broken == "" {
+				continue
+			}
 			s.unread[reply.Id] = append(s.unread[reply.Id], reply)
 		}
 	}

@@ -118,6 +118,41 @@ func TestOnlyHangingUpReleasesASessionsLeases(t *testing.T) {
 	s.soleHolder(t, "unary")
 }
 
+func TestAnOldConnectionsEndFreesNothingThatAnotherPickedUp(t *testing.T) {
+	t.Parallel()
+	f := fleetOn(t, "single")
+	first, second := f.start(t), f.start(t)
+	oldConn, newConn := first.dial(t), second.dial(t)
+	old, fresh := openSession(patient(t), t, oldConn), openSession(patient(t), t, newConn)
+	old.send(t, acquireCall(1, &pb.AcquireRequest{Name: "moved"}), acquireCall(2, &pb.AcquireRequest{Name: "left"}))
+	extend := &pb.Call{Id: 3, Request: &pb.Call_Extend{Extend: &pb.ExtendRequest{Lease: old.nextGrant(t, 1).Lease}}}
+	old.nextGrant(t, 2)
+	for _, session := range []*rawSession{fresh, old} {
+		session.send(t, extend)
+		wantEqual(t, "extended", session.next(t, 3).GetExtend().GetValidForMs() > 0, true)
+	}
+
+	must(t, oldConn.Close())
+	second.awaitFree(t, "left")
+	second.wantStillHeld(t, "moved")
+	must(t, newConn.Close())
+	second.awaitFree(t, "moved")
+}
+
+func TestHangingUpFreesWhatIsLeftOfALostLease(t *testing.T) {
+	t.Parallel()
+	s := fleetOn(t, "single").start(t)
+	conn := s.dial(t)
+	session := openSession(patient(t), t, conn)
+	session.send(t, acquireCall(1, &pb.AcquireRequest{Names: []string{"a", "b"}}))
+	g := session.nextGrant(t, 1)
+	s.breakLock(t, "a")
+	session.send(t, &pb.Call{Id: 2, Request: &pb.Call_Extend{Extend: &pb.ExtendRequest{Lease: g.Lease}}})
+	wantEqual(t, "the renewal's code", session.next(t, 2).GetError().GetCode(), "lease_lost")
+	must(t, conn.Close())
+	s.awaitFree(t, "b")
+}
+
 func TestSessionEndsWithGoodbye(t *testing.T) {
 	t.Parallel()
 	s := fleetOn(t, "single").start(t)

@@ -12,6 +12,8 @@ import (
 
 	"google.golang.org/grpc/peer"
 
+	pb "github.com/sluice/sluice/api/sluice/v1"
+	"github.com/sluice/sluice/pkg/fault"
 	"github.com/sluice/sluice/pkg/lock"
 )
 
@@ -24,10 +26,15 @@ type app struct {
 	service *service
 
 	mu sync.Mutex
-	// leases maps each to a time by which it is surely over.
-	leases  map[string]time.Time
+	// leases is nil once the app has hung up.
+	leases  map[string]tie
 	pruneAt int
-	gone    bool
+}
+
+type tie struct {
+	epoch lock.Epoch
+	// over is a time by which the lease has surely ended.
+	over time.Time
 }
 
 type appListener struct {
@@ -40,7 +47,7 @@ func (l appListener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &app{Conn: conn, service: l.service, leases: map[string]time.Time{}}, nil
+	return &app{Conn: conn, service: l.service, leases: map[string]tie{}}, nil
 }
 
 // appAddr carries the app to its streams, as their peer's address.
@@ -74,31 +81,54 @@ func (a *app) notice(err error) error {
 	}
 	a.mu.Lock()
 	leases := a.leases
-	a.leases, a.gone = nil, true
+	a.leases = nil
 	a.mu.Unlock()
-	for lease := range leases {
-		a.service.locker.Discard(lease, 1<<53-1)
+	for lease, t := range leases {
+		a.service.locker.Discard(lease, t.epoch)
 	}
 	return err
 }
 
-// keep ties a lease that may last this long to the connection.
-func (a *app) keep(lease string, validFor time.Duration) {
+// granted ties a new lease to the connection.
+func (a *app) granted(g lock.Grant) {
+	if !a.tie(g.Lease, g.Epoch, g.ValidFor) {
+		a.service.locker.Discard(g.Lease, g.Epoch)
+	}
+}
+
+// extend picks the lease up, if this connection doesn't have it yet.
+func (a *app) extend(ctx context.Context, r *pb.ExtendRequest) (*pb.ExtendResponse, error) {
+	a.mu.Lock()
+	epoch := a.leases[r.Lease].epoch
+	a.mu.Unlock()
+	validFor, epoch, err := a.service.locker.Keep(ctx, r.Lease, optionalMillis(r.TtlMs), epoch)
+	// If the app has hung up meanwhile, a pick-up is not discarded: it may have gone elsewhere.
+	switch {
+	case err == nil:
+		a.tie(r.Lease, epoch, validFor)
+	case epoch != 0:
+		a.tie(r.Lease, epoch, lock.MaxTTL)
+	case errors.Is(err, fault.LeaseLost):
+		a.forget(r.Lease)
+	}
+	return &pb.ExtendResponse{ValidForMs: validFor.Milliseconds()}, err
+}
+
+// tie takes a lease that may last this long, and reports false if the app has hung up.
+func (a *app) tie(lease string, epoch lock.Epoch, validFor time.Duration) bool {
 	now := time.Now()
 	a.mu.Lock()
-	gone := a.gone
-	if !gone {
-		// Redis holds a lease for longer than its holder is told.
-		a.leases[lease] = now.Add(min(2*validFor+time.Minute, lock.MaxTTL))
-		if len(a.leases) > a.pruneAt {
-			maps.DeleteFunc(a.leases, func(_ string, over time.Time) bool { return over.Before(now) })
-			a.pruneAt = 2*len(a.leases) + 64
-		}
+	defer a.mu.Unlock()
+	if a.leases == nil {
+		return false
 	}
-	a.mu.Unlock()
-	if gone {
-		a.service.locker.Discard(lease, 1<<53-1)
+	// Redis holds a lease for longer than its holder is told.
+	a.leases[lease] = tie{max(epoch, a.leases[lease].epoch), now.Add(min(2*validFor+time.Minute, lock.MaxTTL))}
+	if len(a.leases) > a.pruneAt {
+		maps.DeleteFunc(a.leases, func(_ string, t tie) bool { return t.over.Before(now) })
+		a.pruneAt = 2*len(a.leases) + 64
 	}
+	return true
 }
 
 func (a *app) forget(lease string) {

@@ -2,13 +2,11 @@ package grpcapi
 
 import (
 	"context"
-	"errors"
 	"math"
 	"sync"
 
 	pb "github.com/sluice/sluice/api/sluice/v1"
 	"github.com/sluice/sluice/internal/batch"
-	"github.com/sluice/sluice/internal/duration"
 	"github.com/sluice/sluice/internal/wire"
 	"github.com/sluice/sluice/pkg/fault"
 	"github.com/sluice/sluice/pkg/lock"
@@ -136,7 +134,10 @@ func (ss *session) start(call *pb.Call) {
 	case *pb.Call_Acquire:
 		ss.startAcquire(id, r.Acquire)
 	case *pb.Call_Extend:
-		ss.crew.run(func() { ss.extend(id, r.Extend) })
+		ss.crew.run(func() {
+			response, err := ss.app.extend(ss.stream.Context(), r.Extend)
+			ss.answer(id, &pb.Reply{Response: &pb.Reply_Extend{Extend: response}}, err)
+		})
 	case *pb.Call_Release:
 		ss.crew.run(func() {
 			response, err := ss.service.Release(ss.stream.Context(), r.Release)
@@ -185,23 +186,10 @@ func (ss *session) startAcquire(id uint64, r *pb.AcquireRequest) {
 		grant, err := ss.service.locker.Acquire(ctx, request)
 		ss.endWait(id)
 		if err == nil {
-			ss.app.keep(grant.Lease, grant.ValidFor)
+			ss.app.granted(grant)
 		}
 		ss.answer(id, &pb.Reply{Response: &pb.Reply_Acquire{Acquire: fromGrant(grant)}}, err)
 	})
-}
-
-func (ss *session) extend(id uint64, r *pb.ExtendRequest) {
-	response, err := ss.service.Extend(ss.stream.Context(), r)
-	switch {
-	case err == nil:
-		ss.app.keep(r.Lease, duration.FromMillis(response.ValidForMs))
-	case errors.Is(err, fault.LeaseLost) || errors.Is(err, fault.InvalidRequest):
-		ss.app.forget(r.Lease)
-	default:
-		ss.app.keep(r.Lease, lock.MaxTTL)
-	}
-	ss.answer(id, &pb.Reply{Response: &pb.Reply_Extend{Extend: response}}, err)
 }
 
 func (ss *session) beginWait(id uint64) (context.Context, error) {

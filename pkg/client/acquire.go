@@ -85,7 +85,7 @@ func (a *acquisition) ask(ctx context.Context) (*Lease, error) {
 	if a.giveUpAt.IsZero() {
 		a.timeout = nil
 	}
-	request, sent := a.nextRequest(), time.Now()
+	request, sent, breaks := a.nextRequest(), time.Now(), c.breaks.Load()
 	id, err := session.start(&pb.Call{Request: &pb.Call_Acquire{Acquire: request}}, func(got answer) { a.hear(request, got) })
 	if errors.Is(err, errSessionOver) {
 		return nil, nil
@@ -115,7 +115,12 @@ func (a *acquisition) ask(ctx context.Context) (*Lease, error) {
 		return nil, nil
 	case err == nil:
 		a.unclaimed = request
-		return a.claim(ctx, sent, reply.GetAcquire())
+		lease, err := a.claim(ctx, sent, reply.GetAcquire())
+		// News that came before the lease was tracked has passed it by.
+		if lease != nil && (c.breaks.Load() != breaks || c.link.state.Load().session != session) {
+			lease.renewNow()
+		}
+		return lease, err
 	case a.waitLeft() > 0 && (errors.Is(err, ErrUnavailable) || errors.Is(err, ErrLockHeld)):
 		time.Sleep(askPause)
 		return nil, nil

@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"net"
 	"os"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/internal/netaddr"
@@ -23,8 +22,11 @@ type Client struct {
 	timeout time.Duration
 	records *records
 
-	mu     sync.Mutex
-	leases map[*Lease]struct{} // nil once closed
+	mu sync.Mutex
+	// leases says whether each still stands. It is nil once closed.
+	leases map[*Lease]bool
+	// breaks counts the news of them.
+	breaks atomic.Uint64
 
 	closed     sync.Once
 	closeError error
@@ -84,7 +86,7 @@ func New(options ...Option) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("SLUICE_GRPC_ADDR or client.WithAddr: %w", err)
 	}
-	c := &Client{timeout: s.timeout, records: newRecords(s.onLost), leases: map[*Lease]struct{}{}}
+	c := &Client{timeout: s.timeout, records: newRecords(s.onLost), leases: map[*Lease]bool{}}
 	if c.link, err = dial(addr, s, c); err != nil {
 		return nil, err
 	}
@@ -116,43 +118,4 @@ func (c *Client) Close() error {
 		c.link.close()
 	})
 	return c.closeError
-}
-
-// track reports false if the client is closed.
-func (c *Client) track(l *Lease) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.leases != nil {
-		c.leases[l] = struct{}{}
-	}
-	return c.leases != nil
-}
-
-func (c *Client) untrack(l *Lease) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	delete(c.leases, l)
-}
-
-// Leases returns the leases that this client holds now.
-func (c *Client) Leases() []*Lease {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.Collect(maps.Keys(c.leases))
-}
-
-// connected tells a new sidecar which leases to release if this app dies.
-func (c *Client) connected() {
-	for _, l := range c.Leases() {
-		l.renewNow()
-	}
-}
-
-// broken has Redis say which of the leases on the name still stand.
-func (c *Client) broken(name string) {
-	for _, l := range c.Leases() {
-		if l.has(name) {
-			l.renewNow()
-		}
-	}
 }

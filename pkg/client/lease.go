@@ -31,9 +31,11 @@ type Lease struct {
 	timer     *time.Timer
 	schedule  renewal.Schedule
 	lastError error
-	cause     error // why it ended
-	contexts  map[*leaseContext]struct{}
-	own       context.Context
+	// doubts counts the calls of renewNow.
+	doubts   uint64
+	cause    error // why it ended
+	contexts map[*leaseContext]struct{}
+	own      context.Context
 
 	release      sync.Once
 	releaseError error
@@ -44,7 +46,7 @@ func (c *Client) keep(l *Lease, from time.Time, validFor time.Duration) (*Lease,
 	l.client = c
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !c.track(l) {
+	if !c.track(l, true) {
 		return nil, ErrClosed
 	}
 	l.timer = time.AfterFunc(l.schedule.Prolong(from, validFor), l.renew)
@@ -87,6 +89,7 @@ func (l *Lease) String() string {
 func (l *Lease) Release(ctx context.Context) error {
 	l.release.Do(func() {
 		cause := l.end(ErrReleased)
+		l.client.untrack(l)
 		reply, err := l.client.call(context.WithoutCancel(ctx), releaseCall(l.grant.Lease), atMostOnce)
 		if err != nil {
 			l.client.link.chore(releaseCall(l.grant.Lease))
@@ -111,13 +114,14 @@ func (l *Lease) renewNow() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.cause == nil {
+		l.doubts++
 		l.timer.Reset(0)
 	}
 }
 
 func (l *Lease) renew() {
 	l.mu.Lock()
-	over := l.endedBy() != nil
+	over, doubts := l.endedBy() != nil, l.doubts
 	if !over {
 		l.timer.Reset(l.schedule.Left())
 	}
@@ -135,7 +139,12 @@ func (l *Lease) renew() {
 	case l.endedBy() != nil:
 	case err == nil:
 		l.lastError = nil
-		l.timer.Reset(l.schedule.Prolong(sent, duration.FromMillis(reply.GetExtend().GetValidForMs())))
+		next := l.schedule.Prolong(sent, duration.FromMillis(reply.GetExtend().GetValidForMs()))
+		if l.doubts != doubts {
+			// This answer may be older than the news.
+			next = 0
+		}
+		l.timer.Reset(next)
 	case errors.Is(err, ErrLeaseLost):
 		l.endLocked(err)
 	default:
@@ -177,5 +186,10 @@ func (l *Lease) endLocked(cause error) {
 	for ctx := range l.contexts {
 		ctx.cancel(cause)
 	}
-	l.client.untrack(l)
+	if len(l.names) > 1 {
+		// Losing one name leaves the others locked until the lease is released.
+		l.client.track(l, false)
+	} else {
+		l.client.untrack(l)
+	}
 }

@@ -120,8 +120,8 @@ func (s *session) receive() (saidGoodbye bool) {
 		for i, hear := range hearers {
 			if reply := response.Replies[i]; hear != nil {
 				hear(answer{reply: reply})
-			} else if name := reply.GetBroken(); name != "" {
-				s.listener.broken(name)
+			} else if news, ok := reply.Response.(*pb.Reply_Broken); ok {
+				s.listener.broken(news.Broken)
 			}
 		}
 		clear(hearers)

@@ -149,16 +149,77 @@ func TestARenewalCountsFromWhenItWasSent(t *testing.T) {
 
 func TestNewsOfABreakBringsTheRenewalForward(t *testing.T) {
 	p, c := newPuppet(t)
-	began := time.Now()
 	leases := lockInBackground(t.Context(), c, "n")
 	ask := p.next()
 	ask.grant(time.Hour)
 	lease := storetest.Receive(t, "the lease", leases)
-	_ = ask.stream.Send(&pb.SessionResponse{Replies: []*pb.Reply{{Response: &pb.Reply_Broken{Broken: "n"}}}})
-	if renewal := p.next(); renewal.GetExtend() == nil || time.Since(began) >= 10*time.Second {
-		t.Errorf("got %v no sooner than the regular renewal", renewal.Call)
-	}
+	ask.tellBroken("n")
+	p.nextRenewal()
 	p.answerRelease(lease)
+}
+
+func (c heardCall) tellBroken(name string) {
+	_ = c.stream.Send(&pb.SessionResponse{Replies: []*pb.Reply{{Response: &pb.Reply_Broken{Broken: name}}}})
+}
+
+// nextRenewal wants one well before the regular renewal, which is 10 s after a grant.
+func (p *puppet) nextRenewal() heardCall {
+	p.t.Helper()
+	began, call := time.Now(), p.next()
+	if call.GetExtend() == nil || time.Since(began) >= 8*time.Second {
+		p.t.Errorf("got %v after %s, want a renewal at once", call.Call, time.Since(began))
+	}
+	return call
+}
+
+func TestNewsOfABreakCanOvertakeTheGrant(t *testing.T) {
+	p, c := newPuppet(t)
+	leases := lockInBackground(t.Context(), c, "n")
+	ask := p.next()
+	ask.tellBroken("n")
+	ask.grant(time.Hour)
+	p.nextRenewal()
+	p.answerRelease(storetest.Receive(t, "the lease", leases))
+}
+
+func TestAnOlderRenewalDoesNotSettleNewsOfABreak(t *testing.T) {
+	p, c := newPuppet(t)
+	leases := lockInBackground(t.Context(), c, "n")
+	ask := p.next()
+	ask.grant(time.Hour)
+	lease := storetest.Receive(t, "the lease", leases)
+	ask.tellBroken("") // any name
+	older := p.nextRenewal()
+	ask.tellBroken("n")
+	p.nextRenewal()
+	older.answer(&pb.Reply{Response: &pb.Reply_Extend{Extend: &pb.ExtendResponse{ValidForMs: time.Hour.Milliseconds()}}})
+	p.nextRenewal()
+	p.answerRelease(lease)
+}
+
+func TestWhatIsLeftOfALostLeaseStaysWithTheClient(t *testing.T) {
+	p, c := newPuppet(t)
+	leases := make(chan *client.Lease, 1)
+	go func() { leases <- must(c.LockAll(t.Context(), []string{"a", "b"})) }()
+	ask := p.next()
+	ask.grant(time.Hour)
+	lease := storetest.Receive(t, "the lease", leases)
+	ask.tellBroken("a")
+	p.nextRenewal().answer(&pb.Reply{Response: &pb.Reply_Error{Error: &pb.Error{Code: string(fault.LeaseLost)}}})
+	storetest.Receive(t, "the loss", lease.Context().Done())
+	if held := c.Leases(); len(held) > 0 {
+		t.Errorf("it still holds %v", held)
+	}
+
+	p.server.Stop()
+	p.start()
+	p.nextRenewal()
+	go func() { _ = c.Close() }()
+	release := p.next()
+	if release.GetRelease() == nil {
+		t.Fatalf("got %v, want a release", release.Call)
+	}
+	release.answer(&pb.Reply{Response: &pb.Reply_Release{Release: &pb.ReleaseResponse{}}})
 }
 
 func TestCallsFailFastOnceTheSidecarHasLongBeenAway(t *testing.T) {

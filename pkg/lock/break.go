@@ -37,8 +37,11 @@ func (l *Locker) Break(ctx context.Context, name string, token *int64) ([]fault.
 	return r.holders, r.Err
 }
 
+// AnyName is heard in place of a name when news of breaks may have been missed.
+const AnyName = ""
+
 // WatchBreaks passes on the name of each lock that is broken, through any sidecar,
-// until stop is called. News can be lost or repeated. heard must not block.
+// until stop is called. News can be late or repeated. heard must not block.
 func (l *Locker) WatchBreaks(heard func(name string)) (stop func()) {
 	w := &l.breaks
 	w.mu.Lock()

@@ -1,11 +1,13 @@
 package lock
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
 	"github.com/sluice/sluice/pkg/fault"
+	"github.com/sluice/sluice/pkg/store"
 )
 
 // Epoch tells apart the connections that a lease has been tied to, so that the end
@@ -33,22 +35,39 @@ func (l *Locker) Keep(ctx context.Context, leaseText string, ttl *time.Duration,
 	return validFor, epoch, nil
 }
 
-// pickUp renews once to learn the epoch, and again to raise it. Of a lease that is
-// lost, it picks up the names that are left.
-func (l *Locker) pickUp(ctx context.Context, held lease) (validity, Epoch, error) {
-	for epoch := Epoch(0); ; {
-		v, had, err := l.renewAs(held, epoch)
-		switch {
-		case ctx.Err() != nil:
-			// This request may have sat in a frozen sidecar while its caller went to another.
-			return validity{}, 0, ctx.Err()
-		case had == 0 || err != nil && !errors.Is(err, fault.LeaseLost):
-			return validity{}, 0, err
-		case had < epoch:
-			return v, epoch, err
-		}
-		epoch = had + 1
+// pickUp renews the lease under a new epoch. Of a lease that is lost, it picks up
+// the names that are left. A caller that has hung up gets nothing to discard: its
+// request may have sat in a frozen sidecar while it went to another.
+func (l *Locker) pickUp(ctx context.Context, held lease) (v validity, epoch Epoch, err error) {
+	had, err := l.epochOf(held)
+	if err != nil {
+		return validity{}, 0, err
 	}
+	for had >= epoch && ctx.Err() == nil {
+		epoch = had + 1
+		if v, had, err = l.renewAs(held, epoch); had == 0 || err != nil && !errors.Is(err, fault.LeaseLost) {
+			return validity{}, 0, err
+		}
+	}
+	if ctx.Err() != nil {
+		return validity{}, 0, ctx.Err()
+	}
+	return v, epoch, err
+}
+
+// epochOf extends the lease by nothing, which tells its epoch.
+func (l *Locker) epochOf(held lease) (epoch Epoch, err error) {
+	held.ttl = 0
+	results := make([]result, len(held.claims))
+	each(len(results), func(i int) {
+		results[i], _ = l.poll(func(s *server) *store.Call { return s.extend(held, held.claims[i], 0) })
+	})
+	for _, r := range results {
+		if err = cmp.Or(err, r.Err, r.Unconfirmed); r.outcome == yes {
+			epoch = max(epoch, Epoch(r.number))
+		}
+	}
+	return epoch, err
 }
 
 // Discard is Release for a holder that has hung up. It does nothing to a lease that

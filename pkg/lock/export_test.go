@@ -8,6 +8,13 @@ import (
 
 // StopPolling leaves only pushed wake-ups, once the sidecar hears them.
 func (l *Locker) StopPolling() {
+	l.AwaitSubscription()
+	s := l.servers[0]
+	s.pollScript = s.store.NewScript(`return redis.error_reply('ERR polls are off')`)
+}
+
+// AwaitSubscription returns once the sidecar hears messages.
+func (l *Locker) AwaitSubscription() {
 	s := l.servers[0]
 	probe := l.waiters.enter(newID(), "probe")
 	defer l.waiters.exit(probe)
@@ -20,7 +27,6 @@ func (l *Locker) StopPolling() {
 		case <-time.After(5 * time.Millisecond):
 		}
 	}
-	s.pollScript = s.store.NewScript(`return redis.error_reply('ERR polls are off')`)
 }
 
 // PrepareRestore has a server miss the lease, and returns the restore that would follow.

@@ -50,7 +50,7 @@ func (l *Locker) Hold(ctx context.Context, r HoldRequest) (Grant, <-chan Event, 
 	// A break can follow the grant more closely than the grant's reply does.
 	names := slices.Concat(r.Names, []string{r.Name})
 	stopWatching := l.WatchBreaks(func(name string) {
-		if r.Lease != "" || slices.Contains(names, name) {
+		if name == AnyName || r.Lease != "" || slices.Contains(names, name) {
 			signal(h.recheck)
 		}
 	})

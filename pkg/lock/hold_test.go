@@ -187,3 +187,16 @@ func TestWhatIsLeftOfALostLeaseCanBePickedUpAndDiscarded(t *testing.T) {
 	s.Discard(grant.Lease, epoch)
 	s.awaitState("n", 0, 0)
 }
+
+func TestABreakThatWasMissedIsFoundOnResubscribing(t *testing.T) {
+	s, operator, proxy := behindProxy(t, store.Options{})
+	s.AwaitSubscription()
+	h := s.hold(holdFor(long))
+	proxy.Refuse("subscribe")
+	must(operator.Break(t.Context(), "n", nil))
+	proxy.Restore()
+	// Its own first renewal would be 10 s in.
+	if e := storetest.Receive(t, "the loss", h.events); e.Lost == "" || e.Waited >= 9*time.Second {
+		t.Errorf("got %+v", e)
+	}
+}

@@ -49,7 +49,7 @@ func newLocker(stores ...*store.Store) *Locker {
 	for _, s := range l.servers {
 		s.redlock = l.isRedlock()
 		s.janitor = newJanitor(s.scripts, l.waiters)
-		s.store.Subscribe(l.waiters.pollAll, func(channel, message string) {
+		s.store.Subscribe(l.catchUp, func(channel, message string) {
 			if channel == s.store.BreakChannel() {
 				l.breaks.tell(message)
 			} else if len(message) == len(ID{}) {
@@ -58,6 +58,12 @@ func newLocker(stores ...*store.Store) *Locker {
 		}, s.store.BreakChannel(), s.store.WakeChannel(sidecar))
 	}
 	return l
+}
+
+// catchUp makes up for the messages that were sent while nobody listened.
+func (l *Locker) catchUp() {
+	l.waiters.pollAll()
+	l.breaks.tell(AnyName)
 }
 
 // Drain ends every wait, now and later, with fault.Unavailable, and stops

@@ -118,9 +118,10 @@ func TestWaitersComeBackWithTheirTickets(t *testing.T) {
 
 func TestTheLockIsHandedOverWithoutPubSub(t *testing.T) {
 	cutOff, direct, proxy := behindProxy(t, store.Options{})
-	proxy.Refuse("subscribe")
+	cutOff.AwaitSubscription()
 	grant := direct.take("n")
 	waiter := cutOff.queue("n")
+	proxy.Refuse("subscribe")
 	direct.wantRelease(grant, true)
 	waiter.granted()
 }

@@ -109,7 +109,6 @@ func signal(c chan<- struct{}) {
 	}
 }
 
-// pollAll makes up for the wake-ups that were sent while nobody listened.
 func (ws *waiters) pollAll() {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()

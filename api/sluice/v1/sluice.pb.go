@@ -2289,7 +2289,7 @@ type Reply_Break struct {
 
 type Reply_Broken struct {
 	// Answers no call. The lock with this name was broken: extend any lease on
-	// it, to learn whether that one still stands.
+	// it, to learn whether that one still stands. If it is empty, any may have been.
 	Broken string `protobuf:"bytes,11,opt,name=broken,proto3,oneof"`
 }
 

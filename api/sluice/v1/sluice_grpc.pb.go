@@ -60,8 +60,8 @@ type SluiceClient interface {
 	// Takes a lock. Cancelling the call gives up its place in the queue.
 	Acquire(ctx context.Context, in *AcquireRequest, opts ...grpc.CallOption) (*AcquireResponse, error)
 	// Takes a lock, or picks a lease up, and has the sidecar renew it while the
-	// stream is open. Cancelling the call releases the lock. If the stream just
-	// ends, its last message still stands.
+	// stream is open. Cancelling the call releases the lock, unless it has been
+	// picked up since. If the stream just ends, its last message still stands.
 	Hold(ctx context.Context, in *HoldRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[HoldResponse], error)
 	// Makes a lease last longer. It never shortens one, or revives a lost one.
 	Extend(ctx context.Context, in *ExtendRequest, opts ...grpc.CallOption) (*ExtendResponse, error)
@@ -74,7 +74,8 @@ type SluiceClient interface {
 	// Takes a lock from its holders. They are told, and it is logged.
 	Break(ctx context.Context, in *BreakRequest, opts ...grpc.CallOption) (*BreakResponse, error)
 	// Carries the unary calls in batches, answered in any order. A lease that is
-	// acquired or extended here is released when the app closes its connection.
+	// acquired or extended here is released when the app closes its connection,
+	// unless another connection has picked it up by extending it since.
 	Session(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SessionRequest, SessionResponse], error)
 }
 
@@ -263,8 +264,8 @@ type SluiceServer interface {
 	// Takes a lock. Cancelling the call gives up its place in the queue.
 	Acquire(context.Context, *AcquireRequest) (*AcquireResponse, error)
 	// Takes a lock, or picks a lease up, and has the sidecar renew it while the
-	// stream is open. Cancelling the call releases the lock. If the stream just
-	// ends, its last message still stands.
+	// stream is open. Cancelling the call releases the lock, unless it has been
+	// picked up since. If the stream just ends, its last message still stands.
 	Hold(*HoldRequest, grpc.ServerStreamingServer[HoldResponse]) error
 	// Makes a lease last longer. It never shortens one, or revives a lost one.
 	Extend(context.Context, *ExtendRequest) (*ExtendResponse, error)
@@ -277,7 +278,8 @@ type SluiceServer interface {
 	// Takes a lock from its holders. They are told, and it is logged.
 	Break(context.Context, *BreakRequest) (*BreakResponse, error)
 	// Carries the unary calls in batches, answered in any order. A lease that is
-	// acquired or extended here is released when the app closes its connection.
+	// acquired or extended here is released when the app closes its connection,
+	// unless another connection has picked it up by extending it since.
 	Session(grpc.BidiStreamingServer[SessionRequest, SessionResponse]) error
 	mustEmbedUnimplementedSluiceServer()
 }
