@@ -26,13 +26,14 @@ paths:
       summary: Decide a rate check, and charge it if it is allowed
       description: |
         In any span of one window, all sidecars together admit at most `limit` units.
-        Usage is kept by key and window, so a new limit keeps the history. A denial
-        costs nothing. After a 503 the call may have been charged, but never twice.
+        Usage is kept by policy, key and window, so a new limit or plan keeps the history.
+        A denial costs nothing, unless the policy has `block_for`. After a 503 the call
+        may have been charged, but never twice.
       requestBody:
         required: true
         content:
           application/json:
-            schema: {$ref: "#/components/schemas/Check"}
+            schema: {$ref: "#/components/schemas/CheckWithWait"}
             example: {key: user-7, limit: 100, window: 1m}
       responses:
         "200":
@@ -42,35 +43,243 @@ paths:
             RateLimit-Policy: {$ref: "#/components/headers/RateLimit-Policy"}
           content:
             application/json:
-              schema:
-                allOf:
-                  - $ref: "#/components/schemas/Decision"
-                  - required: [charge]
-                    properties:
-                      allowed: {enum: [true]}
+              schema: {$ref: "#/components/schemas/Charged"}
               example: {allowed: true, limit: 100, used: 1, remaining: 99, retry_after_ms: 0, reset_ms: 60000, charge: "…"}
         "429":
           description: Denied, and not charged.
           headers:
-            RateLimit: {$ref: "#/components/headers/RateLimit"}
-            RateLimit-Policy: {$ref: "#/components/headers/RateLimit-Policy"}
-            Retry-After:
-              description: "`retry_after_ms` in seconds, rounded up. Absent if the cost can never fit."
-              schema: {type: integer, minimum: 1}
+            RateLimit: {$ref: "#/components/headers/DeniedRateLimit"}
+            RateLimit-Policy: {$ref: "#/components/headers/DeniedRateLimit-Policy"}
+            Retry-After: {$ref: "#/components/headers/Retry-After"}
           content:
             application/json:
               schema:
                 allOf:
-                  - $ref: "#/components/schemas/Decision"
+                  - $ref: "#/components/schemas/Uncharged"
                   - properties:
                       allowed: {enum: [false]}
               example: {allowed: false, limit: 100, used: 100, remaining: 0, retry_after_ms: 41250, reset_ms: 59980}
-        "400": {$ref: "#/components/responses/InvalidRequest"}
+        "400": {$ref: "#/components/responses/InvalidOrUnknownPolicy"}
         "401": {$ref: "#/components/responses/Unauthenticated"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "500": {$ref: "#/components/responses/Misconfigured"}
         "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/rate/check-all:
+    post:
+      operationId: checkAll
+      summary: Charge several checks, or none of them
+      description: On a Cluster, a part of the charge may show for a moment, or stay after a 503.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [checks]
+              properties:
+                checks:
+                  description: The costs of checks that count the same usage are added up.
+                  type: array
+                  minItems: 1
+                  maxItems: 64
+                  items: {$ref: "#/components/schemas/Check"}
+                wait: {$ref: "#/components/schemas/WaitForRoom"}
+            example:
+              checks:
+                - {key: user-7, limit: 100, window: 1m}
+                - {key: site, limit: 5000, window: 1m}
+      responses:
+        "200":
+          description: All are allowed, and charged.
+          headers:
+            RateLimit: {$ref: "#/components/headers/RateLimit"}
+            RateLimit-Policy: {$ref: "#/components/headers/RateLimit-Policy"}
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/Verdict"
+                  - properties:
+                      allowed: {enum: [true]}
+                      results: {items: {$ref: "#/components/schemas/Charged"}}
+              example:
+                allowed: true
+                retry_after_ms: 0
+                results:
+                  - {allowed: true, limit: 100, used: 1, remaining: 99, retry_after_ms: 0, reset_ms: 60000, charge: "…"}
+                  - {allowed: true, limit: 5000, used: 800, remaining: 4200, retry_after_ms: 0, reset_ms: 60000, charge: "…"}
+        "429":
+          description: At least one is denied, and none is charged. Those that had room are `allowed` in `results`.
+          headers:
+            RateLimit: {$ref: "#/components/headers/DeniedRateLimit"}
+            RateLimit-Policy: {$ref: "#/components/headers/DeniedRateLimit-Policy"}
+            Retry-After: {$ref: "#/components/headers/Retry-After"}
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/Verdict"
+                  - properties:
+                      allowed: {enum: [false]}
+                      results: {items: {$ref: "#/components/schemas/Uncharged"}}
+              example:
+                allowed: false
+                retry_after_ms: 41250
+                results:
+                  - {allowed: false, limit: 100, used: 100, remaining: 0, retry_after_ms: 41250, reset_ms: 59980}
+                  - {allowed: true, limit: 5000, used: 800, remaining: 4200, retry_after_ms: 0, reset_ms: 59980}
+        "400": {$ref: "#/components/responses/InvalidOrUnknownPolicy"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "500": {$ref: "#/components/responses/Misconfigured"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/rate/peek:
+    post:
+      operationId: peek
+      summary: Say what a check would decide, and charge nothing
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Check"}
+            example: {key: user-7, limit: 100, window: 1m}
+      responses:
+        "200":
+          description: The decision, allowed or not. `remaining` is what is free now.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Uncharged"}
+              example: {allowed: true, limit: 100, used: 1, remaining: 99, retry_after_ms: 0, reset_ms: 58200}
+        "400": {$ref: "#/components/responses/InvalidOrUnknownPolicy"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "500": {$ref: "#/components/responses/Misconfigured"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/rate/record:
+    post:
+      operationId: record
+      summary: Charge work that is already done, even past the limit
+      description: After a 503 the call may have been charged, but never twice.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Check"}
+            example: {key: model, limit: 90000, window: 1m, cost: 1200}
+      responses:
+        "200":
+          description: Charged. `used` can be above `limit`.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Charged"}
+              example: {allowed: true, limit: 90000, used: 90400, remaining: 0, retry_after_ms: 0, reset_ms: 60000, charge: "…"}
+        "400": {$ref: "#/components/responses/InvalidOrUnknownPolicy"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "500": {$ref: "#/components/responses/Misconfigured"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/rate/settle:
+    post:
+      operationId: settle
+      summary: Correct a charge to what the call really cost
+      description: Once for each charge, within 15 minutes. Other sidecars see it within 100 ms.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Settlement"}
+            example: {key: model, limit: 90000, window: 1m, cost: 850, charge: "…"}
+      responses:
+        "200":
+          description: Settled, or there was nothing to settle.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [settled]
+                properties:
+                  settled:
+                    description: |
+                      False, and nothing changed, if the charge was settled before, is older than
+                      15 minutes or a `reset`, or was not counted in Redis.
+                    type: boolean
+              example: {settled: true}
+        "400": {$ref: "#/components/responses/InvalidOrUnknownPolicy"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "500": {$ref: "#/components/responses/Misconfigured"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/rate/reset:
+    post:
+      operationId: reset
+      summary: Forget a key's usage, and end its lockout
+      description: Earlier charges can't be settled. Other sidecars see it within 100 ms.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Check"}
+            example: {key: user-7, limit: 100, window: 1m}
+      responses:
+        "200":
+          description: The key has no usage now.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [reset]
+                properties:
+                  reset: {type: boolean, enum: [true]}
+              example: {reset: true}
+        "400": {$ref: "#/components/responses/InvalidOrUnknownPolicy"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "500": {$ref: "#/components/responses/Misconfigured"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/policies:
+    get:
+      operationId: policies
+      summary: Show the policies in force at this sidecar
+      responses:
+        "200":
+          description: Without `--policies`, there are none.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [policies]
+                properties:
+                  policies:
+                    description: By name.
+                    type: object
+                    additionalProperties: {$ref: "#/components/schemas/Policy"}
+                  reload_error: {type: string, minLength: 1, description: Why the file as it is now was refused. Absent while it is in force.}
+              example:
+                policies:
+                  login:
+                    limits: [{limit: 5, window_ms: 60000}]
+                    on_error: error
+                    shadow: false
+                    block_for_ms: 900000
+        "400": {$ref: "#/components/responses/InvalidRequest"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
 
   /v1/locks/acquire:
     post:
@@ -375,17 +584,20 @@ components:
 
   headers:
     RateLimit:
-      description: |
-        IETF draft 10. `r` is `remaining`. `t` is in seconds, rounded up: `retry_after_ms`
-        on a denial that waiting will mend, or else `reset_ms`.
-      required: true
-      schema: {type: string, pattern: '^"inline";r=[0-9]+;t=[0-9]+$'}
-      example: '"inline";r=99;t=60'
+      description: Absent if every key is unlimited.
+      schema: {$ref: "#/components/schemas/RateLimit"}
     RateLimit-Policy:
-      description: IETF draft 10. `q` is the limit, and `w` the window in seconds, rounded up.
+      description: Absent if every key is unlimited.
+      schema: {$ref: "#/components/schemas/RateLimit-Policy"}
+    DeniedRateLimit:
       required: true
-      schema: {type: string, pattern: '^"inline";q=[0-9]+;w=[0-9]+$'}
-      example: '"inline";q=100;w=60'
+      schema: {$ref: "#/components/schemas/RateLimit"}
+    DeniedRateLimit-Policy:
+      required: true
+      schema: {$ref: "#/components/schemas/RateLimit-Policy"}
+    Retry-After:
+      description: "`retry_after_ms` in seconds, rounded up. Absent if the cost can never fit."
+      schema: {type: integer, minimum: 1}
 
   schemas:
     Name:
@@ -409,35 +621,209 @@ components:
       minimum: 1
       maximum: 9007199254740991
 
+    InlineLimit:
+      description: Units allowed in one window. 0 denies everything.
+      type: integer
+      format: int64
+      minimum: 0
+      maximum: 1000000000000
+      nullable: true
+    InlineWindow:
+      description: From 10ms to 366d.
+      nullable: true
+      allOf: [$ref: "#/components/schemas/Duration"]
+    PolicyName:
+      description: A policy of the sidecar's `--policies` file.
+      type: string
+      maxLength: 64
+      nullable: true
+    PlanName:
+      description: One of that policy's plans.
+      type: string
+      maxLength: 1024
+      nullable: true
+    Cost: {type: integer, format: int64, minimum: 1, maximum: 1000000000000, default: 1, nullable: true}
+    WaitForRoom:
+      description: |
+        How long to hold the call until it fits, up to 24h. One that can't fit in time is
+        denied at once. One sidecar serves a key's waiters in order, and one that hangs up
+        is not charged.
+      default: 0s
+      nullable: true
+      allOf: [$ref: "#/components/schemas/Duration"]
     Check:
+      description: Give either `limit` and `window`, or `policy` and perhaps `plan`.
       type: object
       additionalProperties: false
-      required: [key, limit, window]
+      required: [key]
+      anyOf: [required: [limit, window], required: [policy]]
       properties:
         key: {$ref: "#/components/schemas/Name"}
-        limit: {type: integer, format: int64, minimum: 0, maximum: 1000000000000, description: Units allowed in one window. 0 denies everything.}
-        window:
-          description: From 10ms to 366d.
-          type: string
-          allOf: [$ref: "#/components/schemas/Duration"]
-        cost: {type: integer, format: int64, minimum: 1, maximum: 1000000000000, default: 1, nullable: true}
+        limit: {$ref: "#/components/schemas/InlineLimit"}
+        window: {$ref: "#/components/schemas/InlineWindow"}
+        policy: {$ref: "#/components/schemas/PolicyName"}
+        plan: {$ref: "#/components/schemas/PlanName"}
+        cost: {$ref: "#/components/schemas/Cost"}
+    CheckWithWait:
+      description: A `Check`, which may wait.
+      type: object
+      additionalProperties: false
+      required: [key]
+      anyOf: [required: [limit, window], required: [policy]]
+      properties:
+        key: {$ref: "#/components/schemas/Name"}
+        limit: {$ref: "#/components/schemas/InlineLimit"}
+        window: {$ref: "#/components/schemas/InlineWindow"}
+        policy: {$ref: "#/components/schemas/PolicyName"}
+        plan: {$ref: "#/components/schemas/PlanName"}
+        cost: {$ref: "#/components/schemas/Cost"}
+        wait: {$ref: "#/components/schemas/WaitForRoom"}
+    Settlement:
+      description: The `Check` that was charged, with its real cost and its `charge`.
+      type: object
+      additionalProperties: false
+      required: [key, cost, charge]
+      anyOf: [required: [limit, window], required: [policy]]
+      properties:
+        key: {$ref: "#/components/schemas/Name"}
+        limit: {$ref: "#/components/schemas/InlineLimit"}
+        window: {$ref: "#/components/schemas/InlineWindow"}
+        policy: {$ref: "#/components/schemas/PolicyName"}
+        plan: {$ref: "#/components/schemas/PlanName"}
+        cost:
+          description: 0 gives it all back. More than was charged may pass the limit.
+          type: integer
+          format: int64
+          minimum: 0
+          maximum: 1000000000000
+        charge: {$ref: "#/components/schemas/Charge"}
+
+    Limit: {type: integer, format: int64, minimum: 0, maximum: 1000000000000}
+    WindowMs: {type: integer, format: int64, minimum: 10, maximum: 31622400000}
+    Used: {type: integer, format: int64, minimum: 0, description: "Units in the window, with this call's if it was charged."}
+    RetryAfterMs:
+      description: Wait this long and the call fits, if nobody else takes the room. 0 if allowed; null if the cost is above the limit.
+      type: integer
+      format: int64
+      minimum: 0
+      nullable: true
+    ResetMs: {type: integer, format: int64, minimum: 0, description: The time until all usage has left the window.}
+    Charge: {type: string, minLength: 1, description: "Identifies what an allowed call was charged, for `settle`."}
     Decision:
+      description: With several tiers, the numbers are the tightest tier's. A mark that would be false is left out.
       type: object
       additionalProperties: false
       required: [allowed, limit, used, remaining, retry_after_ms, reset_ms]
       properties:
         allowed: {type: boolean}
-        limit: {type: integer, format: int64, minimum: 0, maximum: 1000000000000}
-        used: {type: integer, format: int64, minimum: 0, description: "Units in the window, with this call's if it was allowed."}
+        limit: {$ref: "#/components/schemas/Limit"}
+        used: {$ref: "#/components/schemas/Used"}
         remaining: {type: integer, format: int64, minimum: 0}
-        retry_after_ms:
-          description: Wait this long and the call fits, if nobody else takes the room. 0 if allowed; null if the cost is above the limit.
-          type: integer
-          format: int64
-          minimum: 0
-          nullable: true
-        reset_ms: {type: integer, format: int64, minimum: 0, description: The time until all usage has left the window.}
-        charge: {type: string, minLength: 1, description: Identifies what an allowed call was charged.}
+        retry_after_ms: {$ref: "#/components/schemas/RetryAfterMs"}
+        reset_ms: {$ref: "#/components/schemas/ResetMs"}
+        charge: {$ref: "#/components/schemas/Charge"}
+        rule: {type: string, minLength: 1, maxLength: 1024, description: "The override's `key` or the plan that applied, if one did."}
+        tiers:
+          description: Each tier, if there are several.
+          type: array
+          minItems: 2
+          maxItems: 16
+          items: {$ref: "#/components/schemas/Tier"}
+        unlimited: {type: boolean, enum: [true], description: "No limit applies to this key. `limit` and `remaining` are 10^12."}
+        blocked: {type: boolean, enum: [true], description: "The key is locked out by the policy's `block_for`."}
+        degraded: {type: boolean, enum: [true], description: "It was decided without Redis, by the policy's `on_error`."}
+        shadow_denied: {type: boolean, enum: [true], description: Only shadow mode let it pass.}
+    Tier:
+      type: object
+      additionalProperties: false
+      required: [window_ms, limit, used, remaining, retry_after_ms, reset_ms]
+      properties:
+        window_ms: {$ref: "#/components/schemas/WindowMs"}
+        limit: {$ref: "#/components/schemas/Limit"}
+        used: {$ref: "#/components/schemas/Used"}
+        remaining: {type: integer, format: int64, minimum: 0}
+        retry_after_ms: {$ref: "#/components/schemas/RetryAfterMs"}
+        reset_ms: {$ref: "#/components/schemas/ResetMs"}
+    Charged:
+      allOf:
+        - $ref: "#/components/schemas/Decision"
+        - required: [charge]
+          properties:
+            allowed: {enum: [true]}
+    Uncharged:
+      allOf:
+        - $ref: "#/components/schemas/Decision"
+        - not: {required: [charge]}
+    Verdict:
+      description: "`retry_after_ms` is the longest of the results'."
+      type: object
+      additionalProperties: false
+      required: [allowed, retry_after_ms, results]
+      properties:
+        allowed: {type: boolean}
+        retry_after_ms: {$ref: "#/components/schemas/RetryAfterMs"}
+        results:
+          description: In the order of `checks`.
+          type: array
+          minItems: 1
+          maxItems: 64
+          items: {$ref: "#/components/schemas/Decision"}
+    RateLimit:
+      description: |
+        IETF draft 10, with the items of `RateLimit-Policy`. `r` is `remaining`. `t` is in seconds,
+        rounded up: `retry_after_ms` on a denial that waiting will mend, or else `reset_ms`.
+      type: string
+      pattern: '^("[A-Za-z0-9._-]+(/[0-9.dhms]+)?(#[0-9]+)?";r=[0-9]+;t=[0-9]+(, |$))+$'
+      example: '"api/1s";r=9;t=1, "api/1h";r=999;t=3600'
+    RateLimit-Policy:
+      description: |
+        IETF draft 10, with an item for each tier of each check. Its name is the policy's, or
+        `inline`; then the window, if there are several tiers; then `#2` and so on, if the name
+        is taken. `q` is the limit, and `w` the window in seconds, rounded up.
+      type: string
+      pattern: '^("[A-Za-z0-9._-]+(/[0-9.dhms]+)?(#[0-9]+)?";q=[0-9]+;w=[0-9]+(, |$))+$'
+      example: '"api/1s";q=10;w=1, "api/1h";q=1000;w=3600'
+
+    Policy:
+      description: As in the policy file, but with durations in milliseconds.
+      type: object
+      additionalProperties: false
+      required: [limits, on_error, shadow]
+      properties:
+        limits: {$ref: "#/components/schemas/Limits"}
+        plans:
+          description: By name.
+          type: object
+          minProperties: 1
+          additionalProperties: {$ref: "#/components/schemas/Limits"}
+        overrides:
+          description: In file order.
+          type: array
+          minItems: 1
+          items:
+            type: object
+            additionalProperties: false
+            required: [key]
+            oneOf: [required: [limits], required: [unlimited]]
+            properties:
+              key: {$ref: "#/components/schemas/Name"}
+              limits: {$ref: "#/components/schemas/Limits"}
+              unlimited: {type: boolean, enum: [true]}
+        on_error: {type: string, enum: [error, deny, allow, local]}
+        shadow: {type: boolean}
+        block_for_ms: {$ref: "#/components/schemas/WindowMs"}
+        namespace: {type: string, pattern: '^[A-Za-z0-9._-]{1,64}$', description: Absent for the sidecar's own.}
+    Limits:
+      type: array
+      minItems: 1
+      maxItems: 16
+      items:
+        type: object
+        additionalProperties: false
+        required: [limit, window_ms]
+        properties:
+          limit: {$ref: "#/components/schemas/Limit"}
+          window_ms: {$ref: "#/components/schemas/WindowMs"}
 
     OneName:
       description: The lock, in 1 to 1,024 bytes of any UTF-8.
@@ -608,6 +994,17 @@ components:
               - $ref: "#/components/schemas/Error"
               - properties: {error: {properties: {code: {enum: [invalid_request, unsupported]}}}}
           example: {error: {code: unsupported, message: "shared and permits need a sidecar without --redlock …"}}
+    InvalidOrUnknownPolicy:
+      description: |
+        `invalid_request`: as `InvalidRequest`, or the policy has no such plan. `unknown_policy`:
+        the sidecar has no such policy.
+      content:
+        application/json:
+          schema:
+            allOf:
+              - $ref: "#/components/schemas/Error"
+              - properties: {error: {properties: {code: {enum: [invalid_request, unknown_policy]}}}}
+          example: {error: {code: unknown_policy, message: 'policy "apj" is unknown: add it to the --policies file, or use one of "api", "login"'}}
     Unauthenticated:
       description: The sidecar has a token, and the request lacks it.
       headers:
@@ -697,7 +1094,7 @@ components:
     Unavailable:
       description: |
         Try again. `unavailable`: Redis can't answer, or is too young to grant a lock, or the
-        sidecar is stopping. `overloaded`: too many calls wait for Redis, or 10,000 for this lock.
+        sidecar is stopping. `overloaded`: too many calls wait for Redis, or 10,000 for this lock or key.
       content:
         application/json:
           schema:

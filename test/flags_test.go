@@ -72,6 +72,7 @@ func TestEverySetting(t *testing.T) {
 		"grpc-addr":           {socketAddr(t), socketAddr(t), "127.0.0.1:99999"},
 		"ops-addr":            {socketAddr(t), socketAddr(t), "unix:" + filepath.Join(missing, "socket")},
 		"token-file":          {fileWith(t, "token"), fileWith(t, "rival"), fileWith(t, "\n")},
+		"policies":            {fileWith(t, onePolicy(1)), fileWith(t, "policies: {}"), missing},
 		"lock-replicas":       {"all", "3", "most"},
 		"restart-grace":       {"0s", "1h", "-1s"},
 		"allow-eviction":      {"true", "false", "perhaps"},
@@ -88,7 +89,9 @@ func TestEverySetting(t *testing.T) {
 		door{addr: good["ops-addr"], isOps: true}.get(t, "/healthz").wantStatus(t, http.StatusOK)
 		api := door{addr: good["http-addr"]}
 		api.post(t, checkPath, roomyCheck).wantStatus(t, http.StatusUnauthorized)
-		api.with("Authorization", "Bearer token").hold(t, t.Name())
+		api = api.with("Authorization", "Bearer token")
+		api.hold(t, t.Name())
+		api.post(t, peekPath, policyCheck).wantStatus(t, http.StatusOK)
 		wantMention(t, strings.Join(keysOf(t, rig, fleet{namespace: good["namespace"]}), " "), t.Name())
 	}
 

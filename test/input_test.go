@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 
@@ -40,15 +41,10 @@ func fieldsWith(lease string) []field {
 	badLease := []string{`""`, `null`, `"nonsense"`, `7`, `"` + lease[:len(lease)-1] + `"`, `"` + lease + `A"`}
 	namesOf := func(count int) string { return jsonOf(numbered("n", count)) }
 	fields := []field{
-		{checkPath, "key", `,"limit":5,"window":"1m"`, goodText, badName},
-		{checkPath, "limit", `,"key":"%s","window":"1m"`, []string{`1`, `1000000000000`, `100.0`, `1e2`}, append([]string{`null`}, badNumber...)},
-		{checkPath, "cost", `,"key":"%s","limit":1000000000000,"window":"1m"`, []string{`1`, `1000000000000`, `null`}, append([]string{`0`}, badNumber...)},
-		{checkPath, "window", `,"key":"%s","limit":5`, []string{`"10ms"`, `"366d"`, `"1h30m"`, `"1d12h"`, `"1.5s"`}, badDuration(`"9ms"`, `"0s"`, `"366d1ms"`, `null`)},
 		{acquirePath, "name", ``, goodText, badName},
 		{acquirePath, "owner", `,"name":"%s"`, append([]string{`""`, `null`}, goodText...), badText},
 		// The wait lets a busy machine try again, if the shortest lease is spent before it is confirmed.
 		{acquirePath, "ttl", `,"name":"%s","wait":"20s"`, []string{`"100ms"`, `"24h"`, `"1d"`, `null`}, badTTL},
-		{acquirePath, "wait", `,"name":"%s"`, []string{`"0s"`, `"24h"`, `null`}, badDuration(`"24h1ms"`)},
 		{extendPath, "ttl", `,"lease":"` + lease + `"`, []string{`"24h"`, `null`}, badTTL},
 		{extendPath, "lease", ``, nil, badLease},
 		{releasePath, "lease", ``, nil, badLease},
@@ -59,6 +55,29 @@ func fieldsWith(lease string) []field {
 		{breakPath, "name", ``, goodText, badName},
 		{breakPath, "token", `,"name":"%s"`, []string{`1`, `9007199254740991`, `null`}, []string{`0`, `-1`, `9007199254740992`, `1.5`, `"5"`, `[5]`}},
 	}
+	for _, path := range []string{checkPath, peekPath, recordPath, resetPath} {
+		fresh := `,"key":"` + path + `%s"`
+		fields = append(fields,
+			field{path, "key", `,"limit":5,"window":"1m"`, goodText, badName},
+			field{path, "limit", fresh + `,"window":"1m"`, []string{`1`, `1000000000000`, `100.0`, `1e2`}, append([]string{`null`}, badNumber...)},
+			field{path, "cost", fresh + `,"limit":1000000000000,"window":"1m"`, []string{`1`, `1000000000000`, `null`}, append([]string{`0`}, badNumber...)},
+			field{path, "window", fresh + `,"limit":5`, []string{`"10ms"`, `"366d"`, `"1h30m"`, `"1d12h"`, `"1.5s"`}, badDuration(`"9ms"`, `"0s"`, `"366d1ms"`, `null`)},
+			field{path, "policy", fresh + `,"limit":5,"window":"1m"`, []string{`null`}, []string{`"api"`, `7`}},
+			field{path, "plan", fresh + `,"limit":5,"window":"1m"`, []string{`null`}, []string{`"pro"`, `7`}},
+		)
+	}
+	goodWait, badWait := []string{`"0s"`, `"24h"`, `null`}, badDuration(`"24h1ms"`)
+	listOf := func(count int) string {
+		return "[" + strings.Join(slices.Repeat([]string{roomyCheck}, count), ",") + "]"
+	}
+	fields = append(fields,
+		field{acquirePath, "wait", `,"name":"%s"`, goodWait, badWait},
+		field{checkPath, "wait", `,"key":"%s","limit":5,"window":"1m"`, goodWait, badWait},
+		field{checkAllPath, "wait", `,"checks":` + listOf(1), goodWait, badWait},
+		field{checkAllPath, "checks", ``, []string{listOf(1), listOf(maxChecks)}, []string{listOf(0), listOf(maxChecks + 1), roomyCheck, `null`, `[null]`, `[7]`, `"x"`}},
+		field{settlePath, "cost", `,"key":"k","limit":5,"window":"1m","charge":"c"`, nil, append([]string{`null`}, badNumber...)},
+		field{settlePath, "charge", `,"key":"k","limit":5,"window":"1m","cost":0`, nil, []string{`""`, `null`, `"nonsense"`, `7`, `"` + lease + `"`}},
+	)
 	badNames := []string{`[]`, namesOf(maxNames + 1), `"x"`, `{}`, `[""]`, `["x",null]`, `["x",7]`, `["x","` + tooLongText + `"]`, "[\"\xff\"]"}
 	for _, path := range []string{acquirePath, holdPath} {
 		named := `,"name":"` + path + `%s"`
@@ -123,6 +142,20 @@ func TestBadInputIsExplainedAndChangesNothing(t *testing.T) {
 		{checkPath, `{"limit":5,"window":"1m"}`, "key is required"},
 		{checkPath, `{"key":"k","window":"1m"}`, "limit is required"},
 		{checkPath, `{"key":"k","limit":5}`, "window is required"},
+		{checkAllPath, `{}`, "checks"},
+		{checkAllPath, roomyCheck, `unknown field "key": the fields are checks, wait`},
+		{checkAllPath, checksOf(roomyCheck, `{"key":"k","cots":2}`), `unknown field "checks[1].cots": the fields are key, limit`},
+		{checkAllPath, checksOf(roomyCheck, `{"key":"k","wait":"1s"}`), `unknown field "checks[1].wait"`},
+		{checkAllPath, checksOf(roomyCheck, `{"key":"k","key":"l"}`), `"checks[1].key" is given twice`},
+		{checkAllPath, checksOf(roomyCheck, `{"key":"k","limit":5,"window":"1m","cost":1.5}`), "checks[1].cost is 1.5"},
+		{checkAllPath, checksOf(roomyCheck, `{"key":"k","limit":5,"window":"1m","cost":0}`), "checks[1]: cost is 0"},
+		{peekPath, `{"key":"k","limit":5,"window":"1m","wait":"1s"}`, `unknown field "wait"`},
+		{recordPath, `{"key":"k","limit":5,"window":"1m","wait":"1s"}`, `unknown field "wait"`},
+		{resetPath, `{"key":"k","limit":5,"window":"1m","wait":"1s"}`, `unknown field "wait"`},
+		{settlePath, `{"key":"k","limit":5,"window":"1m","wait":"1s"}`, `unknown field "wait": the fields are key, limit, window, policy, plan, cost, charge`},
+		{settlePath, `{"key":"k","limit":5,"window":"1m","charge":"c"}`, "cost is required"},
+		{settlePath, `{"key":"k","limit":5,"window":"1m","cost":1}`, "charge is required"},
+		{recordPath, `{"key":"k","limit":5,"window":"1m","charge":"c"}`, `unknown field "charge"`},
 		{acquirePath, `{}`, "name is required"},
 		{extendPath, `{}`, "lease is required"},
 		{releasePath, `{}`, "lease is required"},
@@ -205,6 +238,7 @@ func TestBadInputIsExplainedAndChangesNothing(t *testing.T) {
 	t.Run("wrong method", func(t *testing.T) {
 		for _, wrong := range []struct{ method, path, allowed string }{
 			{http.MethodGet, checkPath, http.MethodPost},
+			{http.MethodPost, policiesPath, http.MethodGet},
 			{http.MethodPut, acquirePath, http.MethodPost},
 			{http.MethodDelete, releasePath, http.MethodPost},
 			{http.MethodPost, inspectPath, http.MethodGet},

@@ -16,11 +16,13 @@ import (
 func TestEveryDocumentedReplyIsServed(t *testing.T) {
 	t.Parallel()
 	f := fleetOn(t, "embedded")
+	// A charge is good only in its own namespace.
+	namespace := "--namespace=" + f.namespace
 	stage := stage{
 		working:   f.start(t),
 		guarded:   f.start(t, "--token-file="+fileWith(t, "secret")),
-		lockedOut: startLockedOut(t),
-		cutOff:    startCutOff(t, deadRedis(t)),
+		lockedOut: startLockedOut(t, namespace),
+		cutOff:    startCutOff(t, deadRedis(t), namespace),
 	}
 	for path, item := range spec.Paths.Map() {
 		for method, operation := range item.Operations() {
@@ -46,6 +48,10 @@ func (s stage) provoke(t *testing.T, method, path string, operation *openapi3.Op
 	t.Helper()
 	held := s.working.hold(t, t.Name())
 	target, body := exampleOf(t, path, operation)
+	if path == settlePath {
+		charged := decode[decision](t, s.working.post(t, recordPath, strings.Replace(body, `"charge":"…",`, "", 1)), http.StatusOK)
+		body = strings.ReplaceAll(body, "…", charged.Charge)
+	}
 	body = strings.ReplaceAll(body, "…", held.Lease)
 	d := s.working.door
 	switch status {
@@ -63,7 +69,7 @@ func (s stage) provoke(t *testing.T, method, path string, operation *openapi3.Op
 	case "413":
 		body = padded(body, maxBodyBytes+1)
 	case "429":
-		body = `{"key":"k","limit":0,"window":"1m"}`
+		body = strings.ReplaceAll(body, `"limit":100`, `"limit":0`)
 	case "500":
 		d = s.lockedOut.door
 	case "503":
@@ -91,7 +97,7 @@ func exampleOf(t *testing.T, path string, operation *openapi3.Operation) (target
 func TestRepliesThatStrayFromTheFileAreNoticed(t *testing.T) {
 	t.Parallel()
 	asJSON := http.Header{"Content-Type": {"application/json"}}
-	const allowed = `{"allowed":true,"limit":1,"used":1,"remaining":0,"retry_after_ms":0,"reset_ms":1,"charge":"c"}`
+	const usage = `"limit":1,"used":1,"remaining":0,"retry_after_ms":0,"reset_ms":1`
 	for _, c := range []struct {
 		why, path, sent string
 		status          int
@@ -104,7 +110,10 @@ func TestRepliesThatStrayFromTheFileAreNoticed(t *testing.T) {
 		{"another status", releasePath, leaseBody("l"), http.StatusCreated, `{"released":true}`, false},
 		{"another status's code", releasePath, leaseBody("l"), http.StatusBadRequest, `{"error":{"code":"unavailable","message":"m"}}`, false},
 		{"an unknown field accepted", releasePath, `{"lease":"l","x":1}`, http.StatusOK, `{"released":true}`, false},
-		{"missing headers", checkPath, roomyCheck, http.StatusOK, allowed, false},
+		{"missing headers", checkPath, roomyCheck, http.StatusTooManyRequests, `{"allowed":false,` + usage + `}`, false},
+		{"a peek", peekPath, roomyCheck, http.StatusOK, `{"allowed":true,` + usage + `}`, true},
+		{"a peek that charged", peekPath, roomyCheck, http.StatusOK, `{"allowed":true,"charge":"c",` + usage + `}`, false},
+		{"a result with no charge", checkAllPath, checksOf(roomyCheck), http.StatusOK, `{"allowed":true,"retry_after_ms":0,"results":[{"allowed":true,` + usage + `}]}`, false},
 		{"an unknown path served", "/v1/unknown", `{}`, http.StatusOK, `{}`, false},
 	} {
 		request := &http.Request{Method: http.MethodPost, URL: &url.URL{Path: c.path}}

@@ -16,7 +16,14 @@ import (
 // The API's paths and replies are spelled out again here, so that a change to
 // the product's can't pass unseen.
 const (
-	checkPath   = "/v1/rate/check"
+	checkPath    = "/v1/rate/check"
+	checkAllPath = "/v1/rate/check-all"
+	peekPath     = "/v1/rate/peek"
+	recordPath   = "/v1/rate/record"
+	settlePath   = "/v1/rate/settle"
+	resetPath    = "/v1/rate/reset"
+	policiesPath = "/v1/policies"
+
 	acquirePath = "/v1/locks/acquire"
 	extendPath  = "/v1/locks/extend"
 	releasePath = "/v1/locks/release"
@@ -26,6 +33,7 @@ const (
 	breakPath   = "/v1/locks/break"
 
 	maxNames      = 64
+	maxChecks     = 64
 	maxBodyBytes  = 1 << 20
 	byteOrderMark = "\uFEFF"
 

@@ -29,14 +29,14 @@ func deadRedis(t *testing.T) *redisrig.Rig {
 }
 
 // startCutOff starts a sidecar on a Redis that is dead, and so worth little waiting.
-func startCutOff(t *testing.T, rig *redisrig.Rig) *sidecar {
+func startCutOff(t *testing.T, rig *redisrig.Rig, flags ...string) *sidecar {
 	t.Helper()
-	return newFleet(t, rig.URL).start(t, "--redis-timeout=500ms")
+	return newFleet(t, rig.URL).start(t, append(flags, "--redis-timeout=500ms")...)
 }
 
 // startLockedOut starts a sidecar that lacks its Redis's password.
-func startLockedOut(t *testing.T) *sidecar {
+func startLockedOut(t *testing.T, flags ...string) *sidecar {
 	t.Helper()
 	rig := redistest.Start(t, redisrig.StartSingle, redisrig.Options{Password: "right"})
-	return newFleet(t, rig.URL).start(t, "--redis-password-file="+fileWith(t, "wrong"))
+	return newFleet(t, rig.URL).start(t, append(flags, "--redis-password-file="+fileWith(t, "wrong"))...)
 }

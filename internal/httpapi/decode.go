@@ -74,8 +74,20 @@ func explain(err error, body reflect.Type) error {
 
 var kindNames = map[reflect.Kind]string{reflect.String: "a string in quotes", reflect.Bool: "true or false", reflect.Slice: "a list"}
 
+// fieldName writes "checks[1].cost", as the messages about bounds do.
 func fieldName(pointer jsontext.Pointer) string {
-	return strings.Join(slices.Collect(pointer.Tokens()), ".")
+	var name strings.Builder
+	for token := range pointer.Tokens() {
+		switch _, err := strconv.Atoi(token); {
+		case name.Len() == 0:
+			name.WriteString(token)
+		case err == nil:
+			name.WriteString("[" + token + "]")
+		default:
+			name.WriteString("." + token)
+		}
+	}
+	return name.String()
 }
 
 func fieldsOf(body reflect.Type) string {
