@@ -32,16 +32,15 @@ func (c *Client) LockAll(ctx context.Context, names []string, options ...LockOpt
 // it runs inner work under the lease that it already has, unless the inner mode is
 // stricter, such as exclusive inside shared: that is an error.
 func (c *Client) WithLock(ctx context.Context, name string, work func(ctx context.Context, token int64) error, options ...LockOption) error {
-	return c.with(ctx, target{name: name}, settingsOf(options), func(ctx context.Context, l *Lease) error {
-		return work(ctx, l.tokenOf(name))
+	return c.with(ctx, target{name: name}, settingsOf(options), func(ctx context.Context, tokens map[string]int64) error {
+		return work(ctx, tokens[name])
 	})
 }
 
-// WithLocks is WithLock for several names, which it takes as LockAll does.
+// WithLocks is WithLock for several names, which it takes as LockAll does. It is
+// re-entrant if the context holds all of them.
 func (c *Client) WithLocks(ctx context.Context, names []string, work func(ctx context.Context, tokens map[string]int64) error, options ...LockOption) error {
-	return c.with(ctx, targetOf(names), settingsOf(options), func(ctx context.Context, l *Lease) error {
-		return work(ctx, l.Tokens())
-	})
+	return c.with(ctx, targetOf(names), settingsOf(options), work)
 }
 
 // target is one name, or if names is not nil, those.
@@ -64,28 +63,43 @@ func (c *Client) lock(ctx context.Context, t target, s lockSettings) (*Lease, er
 		for _, name := range t.all() {
 			// Even a second shared lease could wait for ever, behind a writer that waits for the first.
 			if c.leaseIn(ctx, name) != nil {
-				return nil, fault.New(fault.InvalidRequest, "this context already holds %q, so the call could wait for itself: use WithLock, which is re-entrant, or take all the names in one call", name)
+				return nil, fault.New(fault.InvalidRequest, "this context already holds %q, so the call could wait for itself: WithLock and WithLocks are re-entrant if it holds all their names, so take any others first", name)
 			}
 		}
 	}
 	return c.acquire(ctx, t, s)
 }
 
-func (c *Client) with(ctx context.Context, t target, s lockSettings, work func(context.Context, *Lease) error) error {
-	names := t.all()
-	var outer *Lease
-	if len(names) > 0 {
-		outer = c.leaseIn(ctx, names[0])
-	}
-	if outer == nil || slices.ContainsFunc(names, func(name string) bool { return !outer.has(name) }) {
-		lease, err := c.lock(ctx, t, s)
-		if err != nil {
-			return err
+func (c *Client) with(ctx context.Context, t target, s lockSettings, work func(context.Context, map[string]int64) error) error {
+	var outers []*Lease
+	tokens := map[string]int64{}
+	for _, name := range t.all() {
+		outer := c.leaseIn(ctx, name)
+		if outer == nil {
+			outers = nil
+			break
 		}
-		return lease.runAndRelease(ctx, work)
+		if s.room() < outer.room {
+			return fault.New(fault.InvalidRequest, "this context holds %q together with others, and can't ask for a stricter mode inside: take the stricter one first", name)
+		}
+		if tokens[name] = outer.tokenOf(name); !slices.Contains(outers, outer) {
+			outers = append(outers, outer)
+		}
 	}
-	if s.room() < outer.room {
-		return fault.New(fault.InvalidRequest, "this context holds %q together with others, and can't ask for a stricter mode inside: take the stricter one first", names[0])
+	if outers != nil {
+		return runUnder(ctx, outers, func(ctx context.Context) error { return work(ctx, tokens) })
 	}
-	return outer.run(ctx, work)
+	lease, err := c.lock(ctx, t, s)
+	if err != nil {
+		return err
+	}
+	return lease.runAndRelease(ctx, func(ctx context.Context, l *Lease) error { return work(ctx, l.Tokens()) })
+}
+
+// runUnder calls work with a context that ends with any of the leases.
+func runUnder(ctx context.Context, leases []*Lease, work func(context.Context) error) error {
+	if len(leases) == 0 {
+		return work(ctx)
+	}
+	return leases[0].run(ctx, func(ctx context.Context, _ *Lease) error { return runUnder(ctx, leases[1:], work) })
 }

@@ -172,3 +172,20 @@ func TestLeadersSucceedEachOther(t *testing.T) {
 	}
 	awaitState(t, observer, "boss", 0, 0)
 }
+
+func TestWithLocksReentersSeveralLeases(t *testing.T) {
+	c := newFixture(t, store.Options{URL: store.Embedded}).client()
+	err := c.WithLock(t.Context(), "a", func(ctx context.Context, a int64) error {
+		return c.WithLock(ctx, "b", func(ctx context.Context, b int64) error {
+			return c.WithLocks(ctx, []string{"a", "b"}, func(_ context.Context, tokens map[string]int64) error {
+				if tokens["a"] != a || tokens["b"] != b {
+					t.Errorf("got the tokens %v, want %d and %d", tokens, a, b)
+				}
+				return nil
+			})
+		})
+	})
+	if err != nil {
+		t.Error(err)
+	}
+}
