@@ -20,7 +20,8 @@ import (
 //	mux.Handle("POST /pay", lock.Wrap(pay))
 //
 // The lock is released however the handler ends. If it is lost first, the request's
-// context ends, with a cause that matches client.ErrLeaseLost.
+// context ends, with a cause that matches client.ErrLeaseLost, and if the handler
+// then writes nothing, the request is refused.
 type Lock struct {
 	Client *client.Client
 	// Key names a request's lock. A request whose key is empty takes none. A key
@@ -28,8 +29,8 @@ type Lock struct {
 	Key func(*http.Request) string
 	// Options are for each lock. Without client.MaxWait, a second request is refused at once.
 	Options []client.LockOption
-	// Refuse answers a request that didn't get its lock. The default sends 409 for
-	// client.ErrLockHeld and 503 for anything else, and doesn't say who holds it.
+	// Refuse answers a request that didn't get its lock, or lost it. The default sends
+	// 409 for client.ErrLockHeld and 503 for anything else, and doesn't say who holds it.
 	Refuse func(http.ResponseWriter, *http.Request, error)
 }
 
@@ -56,13 +57,12 @@ func (l Lock) Wrap(next http.Handler) http.Handler {
 			next.ServeHTTP(w, r)
 			return
 		}
-		served := false
+		watched := &watchedWriter{ResponseWriter: w}
 		err := l.Client.WithLock(r.Context(), fitted(key), func(ctx context.Context, token int64) error {
-			served = true
-			next.ServeHTTP(w, r.WithContext(context.WithValue(ctx, tokenKey{}, token)))
+			next.ServeHTTP(watched, r.WithContext(context.WithValue(ctx, tokenKey{}, token)))
 			return nil
 		}, options...)
-		if !served {
+		if err != nil && !watched.begun {
 			l.Refuse(w, r, err)
 		}
 	})
@@ -86,8 +86,9 @@ func fitted(key string) string {
 	return strings.ToValidUTF8(key[:min(len(key), 200)], "?") + "#" + hex.EncodeToString(sum[:])
 }
 
-// RequestKey returns a Key made of the method, the path, the sorted query and the
-// user. user may be nil, if all users should exclude each other.
+// RequestKey returns a Key made of the method, the path, a hash of the sorted query
+// and the user. Lock names show in listings and logs, so user should return no secret.
+// It may be nil, if all users should exclude each other.
 func RequestKey(user func(*http.Request) string) func(*http.Request) string {
 	return func(r *http.Request) string {
 		query := r.URL.Query()
@@ -98,6 +99,7 @@ func RequestKey(user func(*http.Request) string) func(*http.Request) string {
 		if user != nil {
 			who = user(r)
 		}
-		return client.Key(r.Method, r.URL.Path, query.Encode(), who)
+		sum := sha256.Sum256([]byte(query.Encode()))
+		return client.Key(r.Method, r.URL.Path, hex.EncodeToString(sum[:16]), who)
 	}
 }

@@ -93,7 +93,22 @@ func TestALostLockEndsTheRequestsContext(t *testing.T) {
 		t.Errorf("the cause is %v", context.Cause(ctx))
 	}
 	close(g.proceed)
-	wantStatus(t, response, http.StatusOK) // the handler's answer stands
+	wantStatus(t, response, http.StatusServiceUnavailable)
+}
+
+func TestAnAnswerStandsThoughTheLockIsLost(t *testing.T) {
+	sluice := clienttest.New(t)
+	for _, answer := range []func(http.ResponseWriter){
+		func(w http.ResponseWriter) { w.WriteHeader(http.StatusOK) },
+		func(w http.ResponseWriter) { _, _ = w.Write(nil) },
+		func(w http.ResponseWriter) { w.(http.Flusher).Flush() },
+	} {
+		lock := middleware.Lock{Client: sluice.Client, Key: byPath, Refuse: func(http.ResponseWriter, *http.Request, error) { t.Error("refused") }}
+		wantStatus(t, send(t.Context(), lock.Wrap(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			sluice.LoseLease("pay")
+			answer(w)
+		})), "/pay"), http.StatusOK)
+	}
 }
 
 func TestAnOutageLetsNothingThrough(t *testing.T) {
@@ -124,6 +139,9 @@ func TestLongAndBinaryKeysStillExclude(t *testing.T) {
 func TestRequestKey(t *testing.T) {
 	key := func(method, target, user string) string {
 		return middleware.RequestKey(func(*http.Request) string { return user })(httptest.NewRequest(method, target, nil))
+	}
+	if name := key("GET", "/?api_key=SECRET", "7"); strings.Contains(name, "SECRET") {
+		t.Errorf("%q shows the query", name)
 	}
 	base := key("POST", "/pay?a=1&b=2&b=3", "7")
 	if same := key("POST", "/p%61y?b=3&b=2&a=%31", "7"); same != base {
