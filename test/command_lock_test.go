@@ -78,7 +78,8 @@ func TestLockCommandRefusesBadArguments(t *testing.T) {
 		})
 	}
 	s.locked(t, "", "true").wantExit(t, exitUsage, "name")
-	s.command(t, "lock", "job").wantExit(t, exitUsage, "command")
+	s.command(t, "lock", "job").wantExit(t, exitUsage, "command", "try: sidecar lock report -- echo hello")
+	s.locked(t, "job", "true", "--wait=5").wantExit(t, exitUsage, "sidecar lock --help")
 	s.command(t, "lock", "job", "--").wantExit(t, exitUsage, "command")
 	s.locked(t, longestText, "true", "--ttl=24h", "--wait=24h", "--permits=10000").wantExit(t, 0)
 }

@@ -30,14 +30,14 @@ const (
 )
 
 type commands struct {
-	Serve    serveCommand    `cmd:"" help:"Serve locks and rate limits. To try it: sidecar serve --redis embedded"`
-	Check    checkCommand    `cmd:"" help:"Charge a rate limit: sidecar check KEY --limit 100 --window 1m"`
-	Peek     peekCommand     `cmd:"" help:"Say what check would decide, and charge nothing."`
-	Reset    resetCommand    `cmd:"" help:"Forget a key's usage and its lockout."`
-	Lock     lockCommand     `cmd:"" help:"Run a command under a lock: sidecar lock NAME -- CMD…"`
-	Locks    locksCommand    `cmd:"" help:"List the locks that are held."`
-	Break    breakCommand    `cmd:"" help:"Take a lock from its holders."`
-	Validate validateCommand `cmd:"" help:"Check a policy file."`
+	Serve    serveCommand    `cmd:"" try:"--redis embedded" help:"Serve locks and rate limits. To try it: sidecar serve --redis embedded"`
+	Check    checkCommand    `cmd:"" try:"user-7 --limit 100 --window 1m" help:"Charge a rate limit: sidecar check KEY --limit 100 --window 1m"`
+	Peek     peekCommand     `cmd:"" try:"user-7 --limit 100 --window 1m" help:"Say what check would decide, and charge nothing."`
+	Reset    resetCommand    `cmd:"" try:"user-7 --limit 100 --window 1m" help:"Forget a key's usage and its lockout."`
+	Lock     lockCommand     `cmd:"" try:"report -- echo hello" help:"Run a command under a lock: sidecar lock NAME -- CMD…"`
+	Locks    locksCommand    `cmd:"" try:"invoice-" help:"List the locks that are held."`
+	Break    breakCommand    `cmd:"" try:"invoice-42" help:"Take a lock from its holders."`
+	Validate validateCommand `cmd:"" try:"policies.yaml" help:"Check a policy file."`
 	Watchdog watchdogCommand `cmd:"" hidden:""`
 	Version  versionCommand  `cmd:"" help:"Print the version."`
 }
@@ -78,7 +78,7 @@ func run(args []string, std streams) int {
 	)
 	command, err := parser.Parse(args)
 	if err != nil {
-		_, _ = fmt.Fprintf(std.err, "sidecar: %s\nSee \"sidecar --help\", or try: sidecar serve --redis embedded\n", anyURL.ReplaceAllString(err.Error(), "$1…"))
+		_, _ = fmt.Fprintf(std.err, "sidecar: %s\n%s\n", anyURL.ReplaceAllString(err.Error(), "$1…"), advice(err))
 		return exitUsage
 	}
 	err = command.Run(std)
@@ -94,6 +94,16 @@ func run(args []string, std streams) int {
 		_, _ = fmt.Fprintf(std.err, "sidecar: %v\n", err)
 	}
 	return code
+}
+
+// advice shows a command that works, of the kind that was tried.
+func advice(usageError error) string {
+	if parse, ok := errors.AsType[*kong.ParseError](usageError); ok && parse.Context != nil {
+		if tried := parse.Context.Selected(); tried != nil && tried.Tag.Has("try") {
+			return fmt.Sprintf(`See "sidecar %s --help", or try: sidecar %[1]s %s`, tried.Name, tried.Tag.Get("try"))
+		}
+	}
+	return `See "sidecar --help", or try: sidecar serve --redis embedded`
 }
 
 type versionCommand struct{}
