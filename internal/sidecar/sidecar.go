@@ -196,6 +196,9 @@ func (s *Sidecar) reloadRefusal() error {
 // ClockMoved tells the callers that wait for room that a test has moved the store's clock.
 func (s *Sidecar) ClockMoved() { s.limiter.Wake() }
 
+// FinishReleases lets a test that has ended an outage wait for the releases that it held up.
+func (s *Sidecar) FinishReleases() { s.locker.FinishReleases() }
+
 // Failed yields the error of a listener that broke.
 func (s *Sidecar) Failed() <-chan error { return s.failed }
 

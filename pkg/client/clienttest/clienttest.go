@@ -91,7 +91,7 @@ func (s *Sidecar) connect() *client.Client {
 
 // Advance lets time pass for the rate limits, and has the callers that wait for room
 // try again. Leases stay held, as their clients would renew them, unless the
-// sidecar has been unavailable for their whole TTL.
+// sidecar has been unavailable for their whole TTL. A lock's MaxWait runs on real time.
 func (s *Sidecar) Advance(d time.Duration) {
 	s.t.Helper()
 	s.controls.Lock()
@@ -117,12 +117,16 @@ func (s *Sidecar) LoseLease(name string) {
 }
 
 // SetUnavailable plays an outage of Redis: calls fail at once with
-// client.ErrUnavailable, and those that wait for a lock keep waiting.
+// client.ErrUnavailable, and those that wait for a lock keep waiting. Leases that
+// were released in the outage are free once it has ended.
 func (s *Sidecar) SetUnavailable(unavailable bool) {
 	s.controls.Lock()
 	defer s.controls.Unlock()
 	if s.unavailable.Swap(unavailable) != unavailable {
 		s.outage = 0
+	}
+	if !unavailable {
+		s.running.FinishReleases()
 	}
 }
 

@@ -106,3 +106,12 @@ func TestAdvanceWakesWaitersUnderAPolicy(t *testing.T) {
 		t.Errorf("got %v after %d minutes", err, minutes)
 	}
 }
+
+func TestAReleaseInAnOutageHasTakenEffectWhenItEnds(t *testing.T) {
+	sluice := clienttest.New(t)
+	lease := must(sluice.Lock(t.Context(), "n"))
+	sluice.SetUnavailable(true)
+	storetest.WantFault(t, lease.Release(t.Context()), fault.Unavailable)
+	sluice.SetUnavailable(false)
+	must(sluice.TryLock(t.Context(), "n"))
+}
