@@ -62,6 +62,8 @@ type Reply struct {
 	Data Packed
 	// Turn is the call's place, from 0, among those that shared the run.
 	Turn int
+	// RunID tells which server process answered a Grant or a Renewal, if it says.
+	RunID string
 	// Err means that there is no Data.
 	Err error
 	// Unconfirmed means that the script ran, but a failover could undo it.

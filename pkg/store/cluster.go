@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"iter"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -20,7 +21,7 @@ func (s *scout) askServers(ctx context.Context) (view, *fault.Error) {
 		found   view
 		problem *fault.Error
 	}
-	addrs := s.candidates()
+	addrs := s.target.withSeeds(s.peers)
 	rand.Shuffle(len(addrs), func(i, j int) { addrs[i], addrs[j] = addrs[j], addrs[i] })
 	if at := slices.Index(addrs, s.informant); at > 0 {
 		addrs[0], addrs[at] = addrs[at], addrs[0]
@@ -108,17 +109,31 @@ func describeCluster(ctx context.Context, link *link, addr string) (view, error)
 // still counts: it could be the one that gets promoted.
 func replicasByPrimary(nodes, from string) map[string]replicas {
 	byID := map[string]replicas{}
-	for line := range strings.Lines(nodes) {
-		fields := strings.Fields(line)
-		if len(fields) < 4 {
-			continue
-		}
-		if flags, primary := strings.Split(fields[2], ","), fields[3]; slices.Contains(flags, "slave") {
-			addr, _, _ := strings.Cut(fields[1], "@")
-			known := byID[primary]
-			known.add(announced(addr, from), slices.Contains(flags, "fail"))
-			byID[primary] = known
+	for member := range clusterMembers(nodes, from) {
+		if flags := strings.Split(member.flags, ","); slices.Contains(flags, "slave") {
+			known := byID[member.primaryID]
+			known.add(member.addr, slices.Contains(flags, "fail"))
+			byID[member.primaryID] = known
 		}
 	}
 	return byID
+}
+
+// clusterMember is one line of CLUSTER NODES.
+type clusterMember struct {
+	addr, flags, primaryID string
+	connected              bool
+}
+
+func clusterMembers(nodes, from string) iter.Seq[clusterMember] {
+	return func(yield func(clusterMember) bool) {
+		for line := range strings.Lines(nodes) {
+			if fields := strings.Fields(line); len(fields) >= 8 {
+				addr, _, _ := strings.Cut(fields[1], "@")
+				if !yield(clusterMember{announced(addr, from), fields[2], fields[3], fields[7] == "connected"}) {
+					return
+				}
+			}
+		}
+	}
 }

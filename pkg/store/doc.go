@@ -24,6 +24,7 @@
 // # Trust
 //
 // Grants and renewals count only once the shard's replicas confirm them. A
+// replica that has no data need not, while a majority follows its primary. A
 // server that has just started, or that may evict keys, is not asked for grants.
 //
 // # Topology

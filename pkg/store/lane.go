@@ -175,7 +175,7 @@ func (l *lane) deliver(r *run, unconfirmed error) (again []*Call) {
 			if c.Replay {
 				l.replays.add(c)
 			}
-			l.store.open.answer(c, Reply{Data: Packed(reply), Turn: i, Unconfirmed: unconfirmed})
+			l.store.open.answer(c, Reply{Data: Packed(reply), Turn: i, RunID: l.server.runID, Unconfirmed: unconfirmed})
 		}
 		return nil
 	}

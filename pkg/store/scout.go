@@ -37,9 +37,9 @@ func (s *scout) look(ctx context.Context) (found view, problem *fault.Error) {
 	return found, problem
 }
 
-// candidates lists the seeds and the peers, once each.
-func (s *scout) candidates() []string {
-	addrs := slices.Concat(s.target.seeds, s.peers)
+// withSeeds lists the seeds and the peers, once each.
+func (t *target) withSeeds(peers []string) []string {
+	addrs := slices.Concat(t.seeds, peers)
 	slices.Sort(addrs)
 	return slices.Compact(addrs)
 }

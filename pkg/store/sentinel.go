@@ -19,6 +19,8 @@ type opinion struct {
 	primary string
 	epoch   int
 	others  []string
+	// primaryIsHealthy means connected, not suspected, and not being replaced.
+	primaryIsHealthy bool
 	// replicaIsDown has every replica that the Sentinel knows.
 	replicaIsDown map[string]bool
 }
@@ -31,7 +33,7 @@ func (s *scout) askSentinels(ctx context.Context) (view, *fault.Error) {
 		opinion opinion
 		problem *fault.Error
 	}
-	addrs := s.candidates()
+	addrs := s.target.withSeeds(s.peers)
 	s.keepOnly(addrs...)
 	answers := make(chan answer, len(addrs))
 	// A slow Sentinel may finish after the majority has, and keep its link.
@@ -113,6 +115,7 @@ func askSentinel(ctx context.Context, link *link, addr, name string) (opinion, e
 		return opinion{}, err
 	}
 	o := opinion{id: id.Val(), primary: announced(strings.Join(current.Val(), ":"), addr), replicaIsDown: map[string]bool{}}
+	o.primaryIsHealthy = primary.Val()["flags"] == "master"
 	o.epoch, _ = strconv.Atoi(primary.Val()["config-epoch"])
 	for _, other := range others.Val() {
 		o.others = append(o.others, instanceAddr(other))

@@ -20,7 +20,7 @@ func TestWeighingSentinels(t *testing.T) {
 		"nor one that follows an old primary":   {[]opinion{of("a", 0, true), of("b", 1, true)}, "b", 1},
 		"the latest failover wins in any order": {[]opinion{of("b", 1, false), of("a", 0, false)}, "b", 1},
 	} {
-		if got := weigh(c.opinions).shards[0]; got.addr != c.primary || got.replicas.live != c.replicas {
+		if got := weigh(c.opinions).shards[0]; got.addr != c.primary || len(got.replicas.live) != c.replicas {
 			t.Errorf("%s: got %+v", name, got)
 		}
 	}
@@ -32,8 +32,22 @@ a 10.0.0.2:7000@17000 slave p 0 0 1 connected
 b 10.0.0.3:7000@17000,host slave,fail? p 0 0 1 disconnected
 c 10.0.0.4:7000@17000,host slave,fail p 0 0 1 disconnected
 `, "10.0.0.1:7000")["p"]
-	if got.live != 2 || !slices.Equal(got.failed, []string{"10.0.0.4:7000"}) {
+	if len(got.live) != 2 || !slices.Equal(got.failed, []string{"10.0.0.4:7000"}) {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestOnlyAnUnsuspectedPrimaryIsFollowed(t *testing.T) {
+	for state, want := range map[string]bool{
+		"master - 0 0 1 connected 0-99":        true,
+		"myself,master - 0 0 1 connected 0-99": true,
+		"master - 0 0 1 disconnected 0-99":     false,
+		"master,fail? - 0 0 1 connected 0-99":  false,
+		"slave q 0 0 1 connected":              false,
+	} {
+		if got := seesHealthyPrimary("p 10.0.0.1:7000@17000 "+state+"\n", "10.0.0.2:7000", "10.0.0.1:7000"); got != want {
+			t.Errorf("%s: got %t", state, got)
+		}
 	}
 }
 

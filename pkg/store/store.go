@@ -22,6 +22,7 @@ type Store struct {
 	embedded *miniredis.Miniredis
 	open     openCalls
 	scan     *Script
+	info     *Script
 
 	layout  atomic.Pointer[layout]
 	suspect chan struct{} // asks for a look at the topology
@@ -62,7 +63,7 @@ func Open(options Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.scan = s.NewScript(scanLua)
+	s.scan, s.info = s.NewScript(scanLua), s.NewScript(infoLua)
 	s.life, s.end = context.WithCancel(context.Background())
 	s.workers.Go(s.followTopology)
 	if s.embedded != nil && options.Clock == nil {

@@ -35,16 +35,16 @@ type shard struct {
 
 // replicas is what the topology says of a shard's.
 type replicas struct {
-	live int
-	// failed has the addresses of those that it has given up.
-	failed []string
+	// failed has the addresses of those that it has given up, and live of the others.
+	live, failed []string
 }
 
 func (r *replicas) add(addr string, failed bool) {
 	if failed {
 		r.failed = append(r.failed, addr)
 	} else {
-		r.live++
+		r.live = append(r.live, addr)
+		slices.Sort(r.live)
 	}
 }
 
@@ -52,6 +52,15 @@ func (r *replicas) add(addr string, failed bool) {
 type layout struct {
 	primaries []*node
 	bySlot    []*node // nil outside a Cluster
+	peers     []string
+}
+
+func (l *layout) addrs() []string {
+	addrs := make([]string, len(l.primaries))
+	for i, n := range l.primaries {
+		addrs[i] = n.addr
+	}
+	return addrs
 }
 
 // owner returns nil while the call's slot has none.
@@ -128,7 +137,7 @@ func (s *Store) releaseParked(problem *fault.Error) {
 }
 
 func (s *Store) adopt(found view, recovered bool) {
-	next := &layout{}
+	next := &layout{peers: found.peers}
 	for _, shard := range found.shards {
 		n := s.nodeAt(shard.addr)
 		n.replicas.Store(&shard.replicas)
@@ -155,10 +164,6 @@ func (s *Store) adopt(found view, recovered bool) {
 	s.mu.Unlock()
 
 	if recovered || previous == nil || !slices.Equal(previous.primaries, next.primaries) {
-		addrs := make([]string, len(next.primaries))
-		for i, n := range next.primaries {
-			addrs[i] = n.addr
-		}
-		s.Logger().Info("found Redis", "topology", found.kind, "primaries", addrs)
+		s.Logger().Info("found Redis", "topology", found.kind, "primaries", next.addrs())
 	}
 }

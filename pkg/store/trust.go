@@ -4,7 +4,6 @@ import (
 	"context"
 	"net"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -24,9 +23,11 @@ const (
 // managed service leaves out counts as no cause for alarm.
 type serverFacts struct {
 	surveyed       time.Time
+	runID          string
 	started        time.Time // no earlier than the real start
 	evictionPolicy string    // empty if it evicts nothing
 	onlineReplicas []string
+	excuse         excuse
 }
 
 func (l *lane) survey(ctx context.Context) error {
@@ -38,9 +39,8 @@ func (l *lane) survey(ctx context.Context) error {
 		return err
 	}
 	now := time.Now()
-	if uptime, err := strconv.Atoi(infoField(info, "uptime_in_seconds")); err == nil && l.server.surveyed.IsZero() {
-		// Uptime is a difference of whole seconds, so it can be almost one too high.
-		l.server.started = now.Add(-time.Duration(max(uptime-1, 0)) * time.Second)
+	if l.server.surveyed.IsZero() {
+		l.server.started = startTime(info)
 	}
 	l.server.evictionPolicy = ""
 	if policy := infoField(info, "maxmemory_policy"); policy != "noeviction" && infoField(info, "maxmemory") != "0" {
@@ -84,7 +84,7 @@ func (l *lane) grantRefusal() *fault.Error {
 }
 
 // requiredReplicas takes the topology's count too: a primary that is cut off sees no replica.
-func (l *lane) requiredReplicas() int {
+func (l *lane) requiredReplicas(ctx context.Context, batchBegan time.Time) int {
 	if fixed := l.store.options.Replicas; fixed != nil {
 		return *fixed
 	}
@@ -95,21 +95,24 @@ func (l *lane) requiredReplicas() int {
 			online++
 		}
 	}
-	return max(online, listed.live)
+	if online >= len(listed.live) {
+		return online
+	}
+	return max(online, len(listed.live)-l.excused(ctx, listed.live, batchBegan))
 }
 
 // execConfirmed runs the pipeline and waits for the replicas to have its writes.
 // It asks again if the replicas turn out to have changed.
 func (l *lane) execConfirmed(ctx context.Context, pipe redis.Pipeliner) (unconfirmed, err error) {
-	for {
-		required := l.requiredReplicas()
+	for began := time.Now(); ; {
+		required := l.requiredReplicas(ctx, began)
 		confirmed, refusal, err := l.execAndWait(ctx, pipe, required)
 		switch {
 		case err != nil:
 			return explain(l.node.addr, err), err
 		case refusal != nil:
 			return refusal, nil
-		case confirmed >= l.requiredReplicas():
+		case confirmed >= l.requiredReplicas(ctx, began):
 			return nil, nil
 		case confirmed < required:
 			l.store.suspectTopology()

@@ -2,6 +2,8 @@ package store_test
 
 import (
 	"errors"
+	"net/url"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -69,6 +71,58 @@ func TestAReplicaThatOnlyTheTopologyListsMustConfirm(t *testing.T) {
 			must(rig.ReplicasOf(primary))[0].Client.ConfigSet(t.Context(), "masterauth", "wrong")
 			primary.Client.ClientKillByFilter(t.Context(), "type", "replica")
 			c.wantUnconfirmed(t, store.Grant, "0 of 1 replicas")
+		})
+	}
+}
+
+// slowToJudge keeps the topology from giving any server up while the test runs.
+func slowToJudge(t *testing.T, rig *redisrig.Rig) {
+	for _, server := range rig.Servers {
+		server.Client.ConfigSet(t.Context(), "cluster-node-timeout", "600000")
+		server.Client.ConfigSet(t.Context(), "repl-diskless-sync-delay", "600")
+	}
+	for _, sentinel := range rig.Sentinels {
+		name := must(url.Parse(rig.URL)).Query().Get("master_name")
+		if err := sentinel.Client.Do(t.Context(), "sentinel", "set", name, "down-after-milliseconds", "600000").Err(); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestAReplicaWithNoDataIsNotAwaitedWhileAMajorityFollows(t *testing.T) {
+	for name, start := range replicated {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			rig := redistest.Start(t, start, redisrig.Options{Replicas: 1})
+			slowToJudge(t, rig)
+			c := newCounter(t, store.Options{URL: rig.URL, Timeout: time.Second})
+			confirmed := func() bool {
+				r := c.try(store.Renewal, "k")
+				return r.Err == nil && r.Unconfirmed == nil
+			}
+			primary := must(rig.PrimaryFor(c.LockKey("k")))
+			replica, voters := must(rig.ReplicasOf(primary))[0], rig.Sentinels
+			if voters == nil {
+				voters = slices.DeleteFunc(must(rig.Primaries()), func(s *redisrig.Server) bool { return s == primary })
+			}
+			redistest.Eventually(t, "a first renewal", confirmed)
+			replica.Kill()
+			redistest.Eventually(t, "renewals without the killed replica", confirmed)
+
+			// To a primary that is cut off, its replica can look just like this.
+			voters[0].Freeze()
+			voters[1].Freeze()
+			redistest.Eventually(t, "renewals to stop", func() bool { return c.try(store.Renewal, "k").Unconfirmed != nil })
+			voters[0].Thaw()
+			voters[1].Thaw()
+
+			// It can't sync, so it stays as empty as it starts.
+			primary.Client.Do(t.Context(), "acl", "setuser", "default", "-psync", "-sync")
+			if err := replica.Restart(); err != nil {
+				t.Fatal(err)
+			}
+			c = newCounter(t, store.Options{URL: rig.URL, Timeout: time.Second})
+			redistest.Eventually(t, "renewals without the empty replica", confirmed)
 		})
 	}
 }

@@ -1,0 +1,123 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+// A topology takes 15 s or more to give up a killed replica, and a restarted one
+// takes 5 s to sync: too long for a lease to go unrenewed. Neither could be promoted
+// meanwhile, so neither need confirm. But a primary that is cut off loses its replicas
+// too, and to it they may look just as dead. Only the majority can tell the two apart.
+
+// excuseLife is how long an inquiry's answer stands.
+const excuseLife = 500 * time.Millisecond
+
+// excuse is how many of the listed replicas need not confirm.
+type excuse struct {
+	count int
+	// It holds only while the topology and the primary list what they did.
+	listed, online []string
+	made           time.Time
+}
+
+// excused asks about the replicas that the topology lists and the primary has lost.
+func (l *lane) excused(ctx context.Context, listed []string, batchBegan time.Time) int {
+	last, online := &l.server.excuse, l.server.onlineReplicas
+	if batchBegan.Sub(last.made) < excuseLife && slices.Equal(last.listed, listed) && slices.Equal(last.online, online) {
+		return last.count
+	}
+	// The calls must keep most of their time, however many servers are silent.
+	ctx, cancel := context.WithTimeout(ctx, l.store.Timeout()/4)
+	defer cancel()
+	*last = excuse{listed: listed, online: online, made: time.Now()}
+	var empty atomic.Int32
+	var asking sync.WaitGroup
+	for _, addr := range listed {
+		if !slices.Contains(online, addr) {
+			asking.Go(func() {
+				if l.store.target.hasNoData(ctx, addr) {
+					empty.Add(1)
+				}
+			})
+		}
+	}
+	if asking.Wait(); empty.Load() > 0 && l.store.majorityFollows(ctx, l.node.addr) {
+		last.count = int(empty.Load())
+	}
+	return last.count
+}
+
+// hasNoData reports whether a replica is not running, or has had no primary's data
+// since it started. One that is silent may have any.
+func (t *target) hasNoData(ctx context.Context, addr string) bool {
+	link, err := t.open(ctx, addr, t.data)
+	if err != nil {
+		return errors.Is(err, syscall.ECONNREFUSED)
+	}
+	defer link.close()
+	info := link.Info(ctx, "replication").Val()
+	return infoField(info, "role") == "slave" && infoField(info, "master_link_down_since_seconds") == "-1"
+}
+
+// majorityFollows reports whether most of those who could replace the primary, the
+// Sentinels or the Cluster's primaries, are in touch with it and suspect nothing.
+func (s *Store) majorityFollows(ctx context.Context, primary string) bool {
+	type vote struct {
+		voter string // empty unless it follows
+		of    int
+	}
+	layout := s.layout.Load()
+	voters, as := s.target.withSeeds(layout.peers), s.target.sentinel
+	if s.target.masterName == "" {
+		voters, as = layout.addrs(), s.target.data
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	votes := make(chan vote, len(voters))
+	for _, addr := range voters {
+		s.workers.Go(func() {
+			var v vote
+			defer func() { votes <- v }()
+			link, err := s.target.open(ctx, addr, as)
+			if err != nil {
+				return
+			}
+			defer link.close()
+			if s.target.masterName == "" {
+				if seesHealthyPrimary(link.ClusterNodes(ctx).Val(), addr, primary) {
+					v = vote{addr, len(voters)}
+				}
+			} else if o, err := askSentinel(ctx, link, addr, s.target.masterName); err == nil && o.primary == primary && o.primaryIsHealthy {
+				v = vote{o.id, len(o.others) + 1}
+			}
+		})
+	}
+	followers, electorate := map[string]bool{}, 0
+	for range voters {
+		if v := <-votes; v.voter != "" {
+			// A seed's name and an announced IP can be the same Sentinel.
+			followers[v.voter], electorate = true, max(electorate, v.of)
+			if len(followers) > electorate/2 {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// seesHealthyPrimary reads the CLUSTER NODES of the server at from.
+func seesHealthyPrimary(nodes, from, primary string) bool {
+	for member := range clusterMembers(nodes, from) {
+		if member.addr == primary {
+			return member.connected && strings.TrimPrefix(member.flags, "myself,") == "master"
+		}
+	}
+	return false
+}
