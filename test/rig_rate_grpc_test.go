@@ -2,7 +2,6 @@ package test
 
 import (
 	"context"
-	"fmt"
 	"testing"
 
 	"google.golang.org/grpc/codes"
@@ -60,15 +59,17 @@ func ratesBySession(t *testing.T, s *sidecar) rates {
 		if err := stream.Send(&pb.SessionRequest{Calls: []*pb.Call{call}}); err != nil {
 			return nil, err
 		}
-		response, err := stream.Recv()
-		switch {
-		case err != nil:
-			return nil, err
-		case response.Goodbye:
-			return &pb.Reply{}, nil
-		case len(response.Replies) != 1:
-			return nil, fmt.Errorf("got %v, want one reply", response)
+		for {
+			response, err := stream.Recv()
+			if err != nil || response.Goodbye {
+				return &pb.Reply{}, err
+			}
+			for _, reply := range response.Replies {
+				// News of broken locks answers no call.
+				if _, isNews := reply.Response.(*pb.Reply_Broken); !isNews {
+					return reply, nil
+				}
+			}
 		}
-		return response.Replies[0], nil
 	}
 }
