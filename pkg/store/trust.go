@@ -42,6 +42,7 @@ func (l *lane) survey(ctx context.Context) error {
 	if l.server.surveyed.IsZero() {
 		l.server.started = startTime(info)
 	}
+	l.server.runID = strings.Clone(infoField(info, "run_id"))
 	l.server.evictionPolicy = ""
 	if policy := infoField(info, "maxmemory_policy"); policy != "noeviction" && infoField(info, "maxmemory") != "0" {
 		l.server.evictionPolicy = policy
