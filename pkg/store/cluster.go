@@ -87,7 +87,7 @@ func describeCluster(ctx context.Context, link *link, addr string) (view, error)
 	if len(ranges.Val()) == 0 || strings.Contains(state.Val(), "cluster_state:fail") {
 		return view{}, fault.New(fault.Unavailable, "Redis at %s says that its Cluster is down or not formed yet: try again", addr)
 	}
-	found := view{kind: "cluster"}
+	found := view{kind: "cluster", unsettled: mayGainReplica(nodes.Val())}
 	replicas := replicasByPrimary(nodes.Val(), addr)
 	byID := map[string]int{}
 	for _, r := range ranges.Val() {
@@ -119,10 +119,21 @@ func replicasByPrimary(nodes, from string) map[string]replicas {
 	return byID
 }
 
+// mayGainReplica reports whether a node has failed, or is a primary without slots,
+// as one that was just replaced is. Either can be fit for promotion a moment later.
+func mayGainReplica(nodes string) bool {
+	for member := range clusterMembers(nodes, "") {
+		if strings.Contains(member.flags, "fail") || member.primaryID == "-" && !member.hasSlots {
+			return true
+		}
+	}
+	return false
+}
+
 // clusterMember is one line of CLUSTER NODES.
 type clusterMember struct {
 	addr, flags, primaryID string
-	connected              bool
+	connected, hasSlots    bool
 }
 
 func clusterMembers(nodes, from string) iter.Seq[clusterMember] {
@@ -130,7 +141,7 @@ func clusterMembers(nodes, from string) iter.Seq[clusterMember] {
 		for line := range strings.Lines(nodes) {
 			if fields := strings.Fields(line); len(fields) >= 8 {
 				addr, _, _ := strings.Cut(fields[1], "@")
-				if !yield(clusterMember{announced(addr, from), fields[2], fields[3], fields[7] == "connected"}) {
+				if !yield(clusterMember{announced(addr, from), fields[2], fields[3], fields[7] == "connected", len(fields) > 8}) {
 					return
 				}
 			}

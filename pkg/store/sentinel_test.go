@@ -51,6 +51,19 @@ func TestOnlyAnUnsuspectedPrimaryIsFollowed(t *testing.T) {
 	}
 }
 
+func TestAFailedOrReplacedNodeMayReturnAsAReplica(t *testing.T) {
+	for state, want := range map[string]bool{
+		"master - 0 0 1 connected 0-99":   false,
+		"slave q 0 0 1 connected":         false,
+		"slave,fail q 0 0 1 disconnected": true,
+		"master - 0 0 1 connected":        true,
+	} {
+		if got := mayGainReplica("p 10.0.0.1:7000@17000 " + state + "\n"); got != want {
+			t.Errorf("%s: got %t", state, got)
+		}
+	}
+}
+
 func TestAnnouncedAddresses(t *testing.T) {
 	for addr, want := range map[string]string{"redis-1:7000": "redis-1:7000", ":7000": "127.0.0.1:7000", "::1:7000": "[::1]:7000", "[::1]:7000": "[::1]:7000"} {
 		if got := announced(addr, "127.0.0.1:6379"); got != want {

@@ -12,8 +12,8 @@ import (
 const (
 	// lookPause spaces the looks at the topology while calls keep failing.
 	lookPause = 100 * time.Millisecond
-	// lookAgain is the period while the topology is unknown, and for Sentinel,
-	// where a replaced primary goes on accepting writes without a redirect.
+	// lookAgain is the period while the topology is unknown or unsettled, and for
+	// Sentinel, where a replaced primary goes on accepting writes without a redirect.
 	lookAgain = time.Second
 	// lookIdle is the period otherwise.
 	lookIdle = 5 * time.Second
@@ -25,6 +25,8 @@ type view struct {
 	shards []shard
 	// peers can be asked next time, should the seeds be gone.
 	peers []string
+	// unsettled means that a replica may soon return, which no call would reveal.
+	unsettled bool
 }
 
 type shard struct {
@@ -109,7 +111,7 @@ func (s *Store) followTopology() {
 		s.releaseParked(problem)
 
 		period := lookIdle
-		if failing || s.target.masterName != "" {
+		if failing || found.unsettled || s.target.masterName != "" {
 			period = lookAgain
 		}
 		if !s.sleep(lookPause) {
