@@ -21,6 +21,7 @@ var errStraggler = fault.New(fault.Unavailable, "it was slower than the majority
 type server struct {
 	*scripts
 	janitor *janitor
+	keeper  *keeper
 }
 
 // callFor builds the same call for each server.
@@ -105,6 +106,7 @@ func (l *Locker) count(votes []result) result {
 		return votes[0]
 	}
 	total := result{span: MaxTTL}
+	total.Err = checkDistinct(votes)
 	var ayes, silent, broken int
 	var why error
 	for _, vote := range votes {
@@ -122,6 +124,7 @@ func (l *Locker) count(votes []result) result {
 	}
 	total.holders = possibleHolders(votes, l.quorum()-silent)
 	switch spare := len(votes) - l.quorum(); {
+	case total.Err != nil:
 	case silent > spare:
 		code := fault.Unavailable
 		if broken > spare {
@@ -134,6 +137,16 @@ func (l *Locker) count(votes []result) result {
 		total.outcome = split
 	}
 	return total
+}
+
+// checkDistinct keeps a server that goes by two names from voting twice.
+func checkDistinct(votes []result) error {
+	for i, vote := range votes {
+		if first := slices.IndexFunc(votes, func(other result) bool { return other.RunID == vote.RunID }); first < i && vote.RunID != "" {
+			return fault.New(fault.Misconfigured, "--redlock servers %d and %d are the same Redis (run_id %s): name independent servers", first+1, i+1, vote.RunID)
+		}
+	}
+	return nil
 }
 
 // possibleHolders returns those that at least this many servers list.

@@ -25,6 +25,14 @@
 // their permits. Several names are taken in sorted order on short leases, which
 // get their full TTL once the last is taken.
 //
+// # Restarts
+//
+// A server that has just started grants nothing for the restart grace, by when the
+// leases that it may have lost are over. A sidecar remembers the longer ones that it
+// granted or renewed, watches for a restart while it has any, and writes them back
+// as blocks. Their ends are published, unless the sidecar that ends one is the only
+// one that knows it.
+//
 // # Redlock
 //
 // With several independent servers, every call goes to all, and a majority

@@ -1,6 +1,8 @@
 package lock
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/pkg/store"
@@ -46,4 +48,36 @@ func (l *Locker) PrepareRestore(server int, g Grant) (send func() (restored bool
 func (l *Locker) Flush(server int) {
 	s := l.servers[server]
 	s.store.Do(s.inspect("probe"))
+}
+
+// Kept counts the leases that would be written back after a restart.
+func (l *Locker) Kept() int { return l.servers[0].keeper.sweep() }
+
+// Forget has the sidecar lose its memory of long leases, as its own restart does.
+func (l *Locker) Forget() {
+	for _, lease := range l.keptLeases() {
+		l.servers[0].keeper.released(exit{name: lease.name, id: lease.id, ask: lease.ask})
+	}
+}
+
+// PrepareBlocks returns the write that would follow a restart that was noticed now.
+func (l *Locker) PrepareBlocks() (send func()) {
+	leases := l.keptLeases()
+	return func() { l.servers[0].keeper.writeBack(leases) }
+}
+
+func (l *Locker) keptLeases() []kept {
+	k := l.servers[0].keeper
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return slices.Collect(maps.Values(k.leases))
+}
+
+// FillKeeper makes up long leases until no more fit.
+func (l *Locker) FillKeeper(name string) {
+	k := l.servers[0].keeper
+	run := k.scripts.store.Starts().All()[0].ID
+	for k.add(bid{name: name, id: newID(), ttl: time.Hour}, 1, run) {
+		continue
+	}
 }

@@ -49,9 +49,15 @@ func (l *Locker) renewAs(held lease, epoch Epoch) (shortest validity, had Epoch,
 	each(len(verdicts), func(i int) {
 		c := held.claims[i]
 		v := l.judge(func(s *server) *store.Call { return s.extend(held, c, epoch) }, held.ttl, extend)
-		if verdicts[i] = v; l.isRedlock() && v.holders != nil {
-			l.restore(v, bid{name: c.name, owner: v.holders[0].Owner, id: held.id, ask: max(v.number, int64(epoch)), ttl: held.ttl}, c.token)
+		if v.holders != nil {
+			b := bid{name: c.name, owner: v.holders[0].Owner, id: held.id, ask: max(v.number, int64(epoch)), ttl: held.ttl, permits: cmp.Or(v.permits, exclusive)}
+			if l.isRedlock() {
+				l.restore(v, b, c.token)
+			}
+			b.ttl = v.span
+			l.keep(&v, b, c.token)
 		}
+		verdicts[i] = v
 	})
 	var lost error
 	for i, v := range verdicts {

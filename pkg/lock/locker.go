@@ -1,6 +1,7 @@
 package lock
 
 import (
+	"context"
 	"crypto/rand"
 	"fmt"
 	"log/slog"
@@ -23,6 +24,9 @@ type Locker struct {
 
 	draining chan struct{}
 	drain    func()
+	// The keepers work on while the sidecar drains.
+	stopKeepers context.CancelFunc
+	keepers     sync.WaitGroup
 }
 
 // New returns a Locker that keeps its locks in s. Close it before s.
@@ -46,16 +50,22 @@ func newLocker(stores ...*store.Store) *Locker {
 		l.servers = append(l.servers, &server{scripts: newScripts(s, sidecar)})
 	}
 	l.waiters = newWaiters(l.servers[0].scripts)
+	keeping, stop := context.WithCancel(context.Background())
+	l.stopKeepers = stop
 	for _, s := range l.servers {
 		s.redlock = l.isRedlock()
-		s.janitor = newJanitor(s.scripts, l.waiters)
+		s.janitor, s.keeper = newJanitor(s.scripts, l.waiters), newKeeper(s.scripts)
+		l.keepers.Go(func() { s.keeper.run(keeping) })
 		s.store.Subscribe(l.catchUp, func(channel, message string) {
-			if channel == s.store.BreakChannel() {
+			switch {
+			case channel == s.store.BreakChannel():
 				l.breaks.tell(message)
-			} else if len(message) == len(ID{}) {
+			case channel == s.store.EndChannel():
+				s.keeper.heard(store.Packed(message))
+			case len(message) == len(ID{}):
 				l.waiters.wake(ID([]byte(message)))
 			}
-		}, s.store.BreakChannel(), s.store.WakeChannel(sidecar))
+		}, s.store.BreakChannel(), s.store.EndChannel(), s.store.WakeChannel(sidecar))
 	}
 	return l
 }
@@ -78,5 +88,7 @@ func (l *Locker) FinishReleases() {
 // Close drains, and gives the releases that are still in the background one more try.
 func (l *Locker) Close() {
 	l.Drain()
+	l.stopKeepers()
+	l.keepers.Wait()
 	each(len(l.servers), func(i int) { l.servers[i].janitor.close() })
 }

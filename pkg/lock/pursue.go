@@ -56,6 +56,7 @@ func (a *acquisition) try(b bid) {
 	if a.locker.isRedlock() {
 		a.finishVote(b)
 	}
+	a.locker.keep(&a.last, b, a.last.number)
 }
 
 // consider returns how long to rest after a try that failed, or why to stop.

@@ -136,3 +136,12 @@ func TestRedlockListsBreaksAndTakesSeveralNames(t *testing.T) {
 		storetest.WantFault(t, err, fault.Unsupported, "--redlock")
 	}
 }
+
+func TestRedlockRefusesOneServerUnderTwoAddresses(t *testing.T) {
+	r := newTrio(t)
+	r.proxies[2] = redistest.Proxy(t, r.servers[0].Addr)
+	r.proxies[1].Refuse("")
+	_, err := r.site().try("n")
+	storetest.WantFault(t, err, fault.Misconfigured, "1 and 3", "same Redis")
+	r.alone(0).awaitState("n", 0, 0)
+}

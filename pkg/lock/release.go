@@ -33,6 +33,9 @@ func (l *Locker) Abandon(r Request) error {
 }
 
 func (l *Locker) leave(e exit) result {
+	for _, s := range l.servers {
+		s.keeper.released(e)
+	}
 	v := l.judge(func(s *server) *store.Call { return s.release(e) }, 0, unlock)
 	for i, vote := range v.votes {
 		if vote.Err != nil {
@@ -44,6 +47,7 @@ func (l *Locker) leave(e exit) result {
 
 func (l *Locker) leaveLater(e exit) {
 	for _, s := range l.servers {
+		s.keeper.released(e)
 		s.janitor.take(e)
 	}
 }

@@ -34,6 +34,10 @@ var (
 	agreeLua string
 	//go:embed lua/restore.lua
 	restoreLua string
+	//go:embed lua/ending.lua
+	endingLua string
+	//go:embed lua/block.lua
+	blockLua string
 )
 
 const (
@@ -54,25 +58,26 @@ type scripts struct {
 	// redlock has releases and breaks leave tombstones, which restore heeds.
 	redlock bool
 
-	acquireScript, extendScript, releaseScript, pollScript, inspectScript, breakScript, agreeScript, restoreScript *store.Script
+	acquireScript, extendScript, releaseScript, pollScript, inspectScript, breakScript, agreeScript, restoreScript, blockScript *store.Script
 }
 
 func newScripts(s *store.Store, sidecar string) *scripts {
 	// A namespace's characters need no escaping in Lua.
-	constants := fmt.Sprintf("local UNLIMITED, MAX_WAITERS, LISTED_HOLDERS, WAKE_CHANNEL, BREAK_CHANNEL = %d, %d, '%d', '%s', '%s'",
-		unlimited, MaxWaiters, listedHolders, s.WakeChannel(""), s.BreakChannel())
+	constants := fmt.Sprintf("local UNLIMITED, MAX_WAITERS, LISTED_HOLDERS, GRACE, WAKE_CHANNEL, BREAK_CHANNEL, END_CHANNEL = %d, %d, '%d', %d, '%s', '%s', '%s'",
+		unlimited, MaxWaiters, listedHolders, s.RestartGrace().Microseconds(), s.WakeChannel(""), s.BreakChannel(), s.EndChannel())
 	script := func(body string) *store.Script { return s.NewScript(constants, stateLua, queueLua, replyLua, body) }
 	return &scripts{
 		store:         s,
 		sidecar:       sidecar,
 		acquireScript: script(acquireLua),
 		extendScript:  script(extendLua),
-		releaseScript: script(releaseLua),
+		releaseScript: script(endingLua + releaseLua),
 		pollScript:    script(pollLua),
 		inspectScript: script(inspectLua),
-		breakScript:   script(breakLua),
+		breakScript:   script(endingLua + breakLua),
 		agreeScript:   script(agreeLua),
 		restoreScript: script(restoreLua),
+		blockScript:   script(blockLua),
 	}
 }
 
@@ -109,7 +114,7 @@ func (s *scripts) acquire(b bid) *store.Call {
 }
 
 func (s *scripts) extend(l lease, c claim, epoch Epoch) *store.Call {
-	args := store.AppendUint(append(make([]byte, 0, 40), l.id[:]...), c.token, 7)
+	args := store.AppendUint(append(append(make([]byte, 0, 56), l.id[:]...), s.sidecar...), c.token, 7)
 	args = store.AppendUint(args, l.ttl.Milliseconds(), 4)
 	return s.call(store.Renewal, s.extendScript, c.name, store.AppendUint(args, int64(epoch), 7))
 }
@@ -155,6 +160,13 @@ func (s *scripts) restore(b bid, token, missedAt int64) *store.Call {
 	return s.call(store.Renewal, s.restoreScript, b.name, append(args, b.owner...))
 }
 
+// block needs no confirmation: the replicas of a server that has restarted copy all that it has.
+func (s *scripts) block(b bid, token int64, left time.Duration) *store.Call {
+	args := store.AppendUint(store.AppendUint(b.id[:], token, 7), b.ask, 7)
+	args = store.AppendUint(store.AppendUint(args, b.permits, 2), max(left.Milliseconds(), 0)+1, 4)
+	return s.call(store.Control, s.blockScript, b.name, append(args, b.owner...))
+}
+
 func flag(set bool) byte {
 	if set {
 		return 1
@@ -184,6 +196,8 @@ type result struct {
 	span    time.Duration
 	wake    ID
 	holders []fault.Holder
+	// permits are those of the last holder listed.
+	permits int64
 }
 
 func (r result) isQueued() bool { return r.outcome == queued || r.outcome == requeued }
@@ -197,7 +211,9 @@ func read(reply store.Reply) result {
 	r.outcome, r.number, r.span = outcome(data.Uint(1)), data.Uint(7), micros(data)
 	copy(r.wake[:], data.Text(len(r.wake)))
 	for len(*data) > 0 {
-		r.holders = append(r.holders, fault.Holder{Token: data.Uint(7), ExpiresIn: micros(data), Owner: data.Text(int(data.Uint(2)))})
+		holder := fault.Holder{Token: data.Uint(7), ExpiresIn: micros(data)}
+		r.permits, holder.Owner = data.Uint(2), data.Text(int(data.Uint(2)))
+		r.holders = append(r.holders, holder)
 	}
 	slices.SortFunc(r.holders, func(a, b fault.Holder) int { return cmp.Compare(a.Token, b.Token) })
 	return r

@@ -54,6 +54,9 @@ func (s *Store) WakeChannel(sidecar string) string {
 // BreakChannel is where all sidecars hear the name of a lock that was broken.
 func (s *Store) BreakChannel() string { return s.prefix + "break" }
 
+// EndChannel is where all sidecars hear that a long lease was released or broken.
+func (s *Store) EndChannel() string { return s.prefix + "end" }
+
 func (s *Store) prefixOf(namespace string) string {
 	if namespace == "" {
 		return s.prefix

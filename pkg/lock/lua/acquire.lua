@@ -8,7 +8,7 @@ local id, sidecar, ask, ttl, permits, queues, ticket, at = unpack('>c16c16I7I4I2
 local deadline = now + ttl * 1000
 
 local mine = find(id)
-if mine and (mine.ask > ask or mine.kind == 'T' and mine.ask == ask) then
+if mine and (mine.ask > ask or mine.kind == 'B' or mine.kind == 'T' and mine.ask == ask) then
   return reply(SUPERSEDED, 0, 0, NOBODY)
 end
 local kind = mine and mine.kind
@@ -16,6 +16,7 @@ local kind = mine and mine.kind
 if kind == 'H' then
   -- The reply was lost. Writing again is what lets WAIT confirm the grant.
   remove(mine)
+  if sub(mine.text, 1, 16) ~= sidecar then mine.text = NOBODY .. sub(mine.text, 17) end
   mine.ask, mine.deadline = ask, math.max(mine.deadline, deadline)
   add(mine)
   return reply(YES, mine.number, 0, NOBODY)
@@ -28,7 +29,7 @@ local isNext = head and sub(head, 9, 24) == id or not head and ticket == 0
 if isNext and admits(permits) then
   if mine then remove(mine) end
   local token = nextNumber()
-  add({id = id, kind = 'H', deadline = deadline, number = token, permits = permits, ask = ask, text = sub(ARGV[1], at)})
+  add({id = id, kind = 'H', deadline = deadline, number = token, permits = permits, ask = ask, text = sidecar .. sub(ARGV[1], at)})
   return reply(YES, token, 0, permits > 1 and wakeHead(sidecar) or NOBODY)
 end
 

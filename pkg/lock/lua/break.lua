@@ -16,6 +16,7 @@ local broken = {}
 for _, holder in ipairs(holders('-1')) do
   if token == 0 or holder.number == token then
     remove(holder)
+    if outlastsGrace(holder) then announceEnd(holder.id, holder.ask) end
     broken[#broken + 1] = holder
   end
 end

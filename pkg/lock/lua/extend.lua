@@ -1,8 +1,8 @@
 -- Moves a holder's deadline, never back, and raises its epoch to the one given.
 --
--- ARGV[1]  id, token, TTL in ms, epoch or 0
+-- ARGV[1]  id, sidecar, token, TTL in ms, epoch or 0
 -- Returns  YES with the epoch that it had, the time left and the holder; or NO with the time
-local id, token, ttl, epoch = unpack('>c16I7I4I7', ARGV[1])
+local id, sidecar, token, ttl, epoch = unpack('>c16c16I7I4I7', ARGV[1])
 local mine = find(id)
 -- With another token, a late copy of the acquire took the lock after it was lost.
 if not mine or mine.kind ~= 'H' or mine.number ~= token then
@@ -10,6 +10,7 @@ if not mine or mine.kind ~= 'H' or mine.number ~= token then
 end
 -- This writes even if the deadline stays, so that WAIT has something to confirm.
 remove(mine)
+if sub(mine.text, 1, 16) ~= sidecar then mine.text = NOBODY .. sub(mine.text, 17) end
 local had = mine.ask
 mine.ask, mine.deadline = math.max(had, epoch), math.max(mine.deadline, now + ttl * 1000)
 add(mine)

@@ -6,10 +6,16 @@
 local id, sidecar, ask, buries, lists = unpack('>c16c16I7I1I1', ARGV[1])
 
 local mine, outcome = find(id), NO
+if GRACE > 0 and not mine then
+  -- The server may have restarted, and a block may be on its way.
+  buries = 1
+  announceEnd(id, ask)
+end
 if not mine or mine.ask <= ask and mine.kind ~= 'S' then
   if mine and (mine.kind ~= 'T' or buries == 1) then
     remove(mine)
     if mine.kind == 'H' then outcome = YES end
+    if isHolder(mine) and outlastsGrace(mine) and sub(mine.text, 1, 16) ~= sidecar then announceEnd(id, ask) end
     lingerIfFree()
   end
   if buries == 1 then

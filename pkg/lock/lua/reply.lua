@@ -10,6 +10,6 @@ end
 local function reply(outcome, number, span, wake, listed)
   local head = pack('>I1I7I7c16', outcome, number, span, wake)
   if not listed then return head end
-  for i, r in ipairs(listed) do listed[i] = pack('>I7I7I2', r.number, r.deadline - now, #r.text) .. r.text end
+  for i, r in ipairs(listed) do listed[i] = pack('>I7I7I2I2', r.number, r.deadline - now, r.permits, #r.text - 16) .. sub(r.text, 17) end
   return head .. table.concat(listed)
 end

@@ -10,11 +10,11 @@ local deadline = missedAt + ttl * 1000
 
 local mine = find(id)
 local isOver = mine and (mine.ask > ask or mine.kind == 'T' and mine.ask == ask) or find(NOBODY)
-local isFree = not first('h') or mine and mine.kind == 'H' and mine.number ~= token
+local isFree = not first('h') or mine and (mine.kind == 'B' or mine.kind == 'H' and mine.number ~= token)
 if isOver or not isFree or now >= math.min(deadline, missedAt + LINGER / 3) then
   return reply(NO, 0, 0, NOBODY)
 end
 nextNumber(token)
 if mine then remove(mine) end
-add({id = id, kind = 'H', deadline = deadline, number = token, permits = 1, ask = ask, text = sub(ARGV[1], at)})
+add({id = id, kind = 'H', deadline = deadline, number = token, permits = 1, ask = ask, text = NOBODY .. sub(ARGV[1], at)})
 return reply(YES, 0, 0, NOBODY)

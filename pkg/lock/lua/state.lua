@@ -11,7 +11,9 @@
 --
 -- The "i" members are the records, and the others index them. By kind:
 --
---   H  a holder:    number is its token, text its owner
+--   H  a holder:    number is its token; text is the one sidecar that has granted
+--                   and renewed it, or NOBODY, and then its owner
+--   B  a block:     a holder that was written back after a restart
 --   W  a waiter:    number is its ticket, text its sidecar; no deadline
 --   S  a sidecar:   its waiters keep their places until the deadline
 --   T  a tombstone: this ask and earlier ones under the id are over
@@ -49,6 +51,8 @@ local function find(id)
   return {id = id, kind = kind, deadline = deadline, number = number, permits = permits, ask = ask, text = sub(member, at)}
 end
 
+local function isHolder(r) return r.kind == 'H' or r.kind == 'B' end
+
 -- Returns a record's member, and the one or two that index it.
 local function members(r)
   local record = pack(RECORD, 'i', r.id, r.kind, r.deadline, r.number, r.permits, r.ask) .. r.text
@@ -56,7 +60,7 @@ local function members(r)
     return record, pack('>c1I7c16c16I2', 'q', r.number, r.id, r.text, r.permits), 's' .. r.text .. r.id
   end
   local expiry = pack('>c1I7c16', 'e', r.deadline, r.id)
-  return record, expiry, r.kind == 'H' and pack('>c1I2I7c16', 'h', r.permits, r.number, r.id) or expiry
+  return record, expiry, isHolder(r) and pack('>c1I2I7c16', 'h', r.permits, r.number, r.id) or expiry
 end
 
 local counter = header and unpack('>I7', header, 3) or 0
