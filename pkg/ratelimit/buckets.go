@@ -26,7 +26,7 @@ func (b *buckets) decide(rows []*row, m mode, sidecars func(namespace string) in
 	shares, fits := make([]*rate.Limiter, len(rows)), true
 	for i, r := range rows {
 		shares[i] = b.shareOf(r, sidecars(r.policy.Namespace), now)
-		if missing := float64(r.cost) - shares[i].TokensAt(now); missing > 0 && r.retry == 0 && m.charging != chargeAlways {
+		if missing := float64(r.ahead+r.cost) - shares[i].TokensAt(now); missing > 0 && r.retry == 0 && m.charging != chargeAlways {
 			r.retry = refill(shares[i], missing)
 			if r.cost > int64(shares[i].Burst()) {
 				r.retry = outageRetry

@@ -16,26 +16,20 @@ func (l *Limiter) start(c *claim, m mode, done func(Decision, error)) {
 	}
 	d := demandOf(c)
 	q, asked := d.question(m), l.denials.moment(d, l.store.Now())
-	if m.charging == chargeIfItFits && l.denials.recall(q, d, asked) {
+	if m.remembers() && l.denials.recall(q, d, asked) {
 		done(c.decision(charges), nil)
 		return
 	}
 	l.store.Start(d.call(l.scripts.decide, q.spec), func(reply store.Reply) {
 		if reply.Err == nil {
 			d.read(reply, m)
-			l.learn(q, d, m, asked)
+			l.denials.learn(q, d, m, asked, l.store.Now)
 		} else if _, err := l.standIn(d, m, reply.Err); err != nil {
 			done(Decision{}, err)
 			return
 		}
 		done(c.decision(charges), nil)
 	})
-}
-
-func (l *Limiter) learn(q question, d demand, m mode, asked moment) {
-	if m != peeking {
-		l.denials.learn(q, d, asked, l.store.Now)
-	}
 }
 
 // decide gives the claims their readings, and charges all or none of those that
@@ -47,7 +41,11 @@ func (l *Limiter) decide(claims []*claim, m mode) (passed bool, err error) {
 	}
 	passed, shadowMode := d.fits() && m.charging != chargeNever, peeking
 	if passed {
-		shadowMode = checking
+		shadowMode = m
+		if m == waiting {
+			// If it were enforced, it would wait rather than start a lockout.
+			shadowMode.onDenial = doNothing
+		}
 	}
 	var shadows sync.WaitGroup
 	for _, c := range claims {
@@ -70,7 +68,7 @@ func (l *Limiter) weigh(d demand, m mode) error {
 		return nil
 	}
 	q, asked := d.question(m), l.denials.moment(d, l.store.Now())
-	if m.charging == chargeIfItFits && l.denials.recall(q, d, asked) {
+	if m.remembers() && l.denials.recall(q, d, asked) {
 		return nil
 	}
 	var f failure
@@ -80,7 +78,7 @@ func (l *Limiter) weigh(d demand, m mode) error {
 		f = failure{err, d}
 	}
 	if f.err == nil {
-		l.learn(q, d, m, asked)
+		l.denials.learn(q, d, m, asked, l.store.Now)
 		return nil
 	}
 

@@ -40,6 +40,8 @@ type Decision struct {
 	Blocked bool
 	// Degraded means that it was decided without Redis.
 	Degraded bool
+	// Shadow means that the policy is only being tried out.
+	Shadow bool
 	// ShadowDenied means that only shadow mode let it pass.
 	ShadowDenied bool
 }
@@ -57,7 +59,7 @@ type Verdict struct {
 // decision reads the claim's rows. passed means that the call was allowed, in a
 // mode that charges.
 func (c *claim) decision(passed bool) Decision {
-	d := Decision{Rule: c.rule, Unlimited: len(c.tiers) == 0, Usage: Usage{Limit: policy.MaxUnits, Remaining: policy.MaxUnits}}
+	d := Decision{Rule: c.rule, Unlimited: len(c.tiers) == 0, Shadow: c.policy.Shadow, Usage: Usage{Limit: policy.MaxUnits, Remaining: policy.MaxUnits}}
 	for i, tier := range c.tiers {
 		r := rowOf(c.rows, tier.Window)
 		u := Usage{Limit: tier.Limit, Window: tier.Window, Used: r.used, Remaining: max(tier.Limit-r.used, 0), RetryAfter: r.retry, Reset: r.reset}

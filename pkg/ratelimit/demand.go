@@ -93,6 +93,19 @@ func (d demand) retry() (longest time.Duration) {
 
 func (d demand) fits() bool { return d.retry() == 0 }
 
+// free is the units that the key has left, or 0 if it is not in the demand.
+func (d demand) free(key string) (least int64) {
+	at := slices.IndexFunc(d, func(rows []row) bool { return rows[0].key == key })
+	if at < 0 {
+		return 0
+	}
+	least = policy.MaxUnits
+	for _, r := range d[at] {
+		least = min(least, r.Limit-r.used)
+	}
+	return least
+}
+
 // asked is the cost that Redis is asked about. Behind others, that is what is left
 // of all their units after whole windows, each of which lets Limit of them in.
 func (r *row) asked() int64 {
@@ -109,7 +122,7 @@ func (r *row) completeRetry(m mode) {
 		r.retry = 0
 	case r.cost > r.Limit:
 		r.retry = Never
-	case r.ahead > 0:
+	case r.ahead > 0 && !r.degraded:
 		r.retry += r.Window * min(time.Duration((r.ahead+r.cost-1)/r.Limit), Never/2/r.Window)
 	}
 }

@@ -1,6 +1,7 @@
 package ratelimit
 
 import (
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -18,6 +19,9 @@ const (
 type denials struct {
 	// writes makes a denial stale, even one that is still on its way.
 	writes counters
+	// charges only do so on the keys that denied it. Other users keep charging a
+	// limit that they share with a flood.
+	charges counters
 
 	mu            sync.Mutex
 	recent, older map[question]denial
@@ -28,13 +32,16 @@ type denials struct {
 }
 
 // question is the keys, limits, costs and mode of a call.
-type question struct{ keys, spec string }
+type question struct{ keys, spec, ahead string }
 
 type denial struct {
 	asked    moment
 	answered time.Time
 	until    time.Time
 	readings []reading
+	// deniedBy are the places of the keys that had no room, and charges is their sum.
+	deniedBy []int
+	charges  uint32
 }
 
 // moment is when a question was asked.
@@ -44,7 +51,13 @@ type moment struct {
 }
 
 func (d demand) question(m mode) question {
-	q := question{d[0][0].key, d.spec(m)}
+	q := question{keys: d[0][0].key, spec: d.spec(m)}
+	for _, rows := range d {
+		// The spec leaves out the whole windows that earlier waiters take.
+		if rows[0].ahead > 0 {
+			q.ahead += rows[0].key + "{" + strconv.FormatInt(rows[0].ahead, 10) + "}"
+		}
+	}
 	if len(d) > 1 {
 		keys := make([]string, len(d))
 		for i, rows := range d {
@@ -74,7 +87,7 @@ func (c *denials) recall(q question, d demand, now moment) bool {
 		known, found = c.older[q]
 	}
 	c.mu.Unlock()
-	if !found || known.asked.writes != now.writes || now.time.Before(known.asked.time) || !now.time.Before(known.until) {
+	if !found || known.asked.writes != now.writes || now.time.Before(known.asked.time) || !now.time.Before(known.until) || known.charges != c.chargesOn(d, known.deniedBy) {
 		return false
 	}
 	passed, readings := max(now.time.Sub(known.answered), 0), known.readings
@@ -88,20 +101,37 @@ func (c *denials) recall(q question, d demand, now moment) bool {
 	return true
 }
 
+func (c *denials) chargesOn(d demand, places []int) (sum uint32) {
+	for _, at := range places {
+		sum += c.charges.sum(d[at : at+1])
+	}
+	return sum
+}
+
 // learn takes note of Redis's answer. It decided between asked and now, so a denial
 // holds from the first, and its retry is counted from the second.
-func (c *denials) learn(q question, d demand, asked moment, now func() time.Time) {
-	changed := d.fits()
+func (c *denials) learn(q question, d demand, m mode, asked moment, now func() time.Time) {
+	wrote, fits := m == recording, d.fits()
 	for r := range d.rows {
-		changed = changed || r.block == newlyBlocked
+		wrote = wrote || r.block == newlyBlocked
 	}
-	if changed {
-		for _, rows := range d {
-			c.forget(rows[0].key)
+	for _, rows := range d {
+		if wrote {
+			c.writes.add(rows[0].key)
+		} else if fits && m.charging != chargeNever {
+			c.charges.add(rows[0].key)
 		}
+	}
+	if wrote || fits || !m.remembers() {
 		return
 	}
 	known := denial{asked: asked, answered: now(), until: asked.time.Add(min(d.retry(), denialLife))}
+	for at := range d {
+		if !d[at : at+1].fits() {
+			known.deniedBy = append(known.deniedBy, at)
+		}
+	}
+	known.charges = c.chargesOn(d, known.deniedBy)
 	for r := range d.rows {
 		known.readings = append(known.readings, r.reading)
 	}
@@ -110,7 +140,7 @@ func (c *denials) learn(q question, d demand, asked moment, now func() time.Time
 	c.age(known.answered)
 	if _, again := c.recent[q]; !again {
 		const overhead = 200
-		if c.recentBytes += overhead + len(q.keys) + 3*len(q.spec); c.recentBytes > maxDenialBytes {
+		if c.recentBytes += overhead + len(q.keys) + len(q.ahead) + 3*len(q.spec); c.recentBytes > maxDenialBytes {
 			return
 		}
 	}

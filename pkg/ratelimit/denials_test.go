@@ -32,6 +32,34 @@ func TestAFloodOfDenialsStaysHere(t *testing.T) {
 	})
 }
 
+func TestOtherKindsOfFloodStayHereToo(t *testing.T) {
+	f := newFixture(t, redistest.Shared(t, "cluster").URL).with(t, login)
+	full, site := inline("full", 1, 1, time.Hour), inline("site", 1000, 1, time.Hour)
+	ask(t, f.Check, full)
+	f.waiter(t.Context(), t, time.Hour, full)
+	f.admitted(t, under("login", "k", 1), 3)
+	for name, flood := range map[string]struct {
+		checks   []ratelimit.Check
+		patience time.Duration
+	}{
+		"waits during a lockout":      {[]ratelimit.Check{under("login", "k", 1)}, time.Second},
+		"waits behind another waiter": {[]ratelimit.Check{full}, time.Second},
+		"beside a limit in use":       {[]ratelimit.Check{site, full}, 0},
+	} {
+		const rounds = 100
+		before := f.calls.Load()
+		for range rounds {
+			ask(t, f.Check, site)
+			if v, err := f.CheckAll(t.Context(), flood.checks, flood.patience); err != nil || v.Allowed {
+				t.Fatalf("%s: got %+v, %v", name, v, err)
+			}
+		}
+		if calls := f.calls.Load() - before - rounds; calls > rounds/5 {
+			t.Errorf("%s: %d denials made %d calls", name, rounds, calls)
+		}
+	}
+}
+
 func TestADenialAnswersOnlyItsOwnQuestion(t *testing.T) {
 	f := newFixture(t, redistest.Shared(t, "single").URL)
 	f.check(t, "k", 10, 8, time.Hour)

@@ -24,7 +24,8 @@
 //
 // A waiter stands in the line of the key that it must wait longest for. Only the
 // first in a line has a timer. When it is admitted, it calls as many others as
-// there is room for. A waiter's denial marks the key in Redis, so that a settle or
+// there is room for. One that has had to change keys reserves room on its others.
+// A waiter's denial marks the key in Redis, so that a settle or
 // a reset at any sidecar publishes that there is room.
 //
 // # Failure

@@ -27,3 +27,13 @@ func Recharge(text, key string) (string, error) {
 
 // RoomOn is what the limiter does when it has made room on a Redis key.
 func (l *Limiter) RoomOn(key string) { l.roomOn(key) }
+
+// Reservations counts the places that waiters keep on keys where they don't stand.
+func (l *Limiter) Reservations() (count int) {
+	l.lines.mu.Lock()
+	defer l.lines.mu.Unlock()
+	for _, c := range l.lines.byKey {
+		count += len(c.reservations)
+	}
+	return count
+}

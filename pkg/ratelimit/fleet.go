@@ -31,6 +31,8 @@ type fleet struct {
 	// counts has the last few of each namespace. After an outage, the first to come
 	// back would otherwise find itself alone.
 	counts map[string][3]int64
+	// No caller is there to be told of a foreign key.
+	warnOfForeignKey sync.Once
 }
 
 func newFleet(s *store.Store, script *store.Script) *fleet {
@@ -84,6 +86,11 @@ func (f *fleet) beat(life time.Duration) {
 				Class: store.Rate, Script: f.script, Idempotent: true,
 				Key: f.store.FleetKey(namespace), Args: []string{f.id, strconv.FormatInt(life.Milliseconds(), 10)},
 			})
+			if store.IsForeign(reply.Err) {
+				f.warnOfForeignKey.Do(func() {
+					f.store.Logger().Warn("can't count the sidecars that share on_error: local limits", "error", reply.Err)
+				})
+			}
 			f.mu.Lock()
 			defer f.mu.Unlock()
 			if last, followed := f.counts[namespace]; followed && reply.Err == nil {

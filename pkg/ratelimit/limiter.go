@@ -23,7 +23,7 @@ type Limiter struct {
 	listening sync.Map // the channels that waiters have needed
 	buckets   buckets
 	fleet     *fleet
-	unmarking atomic.Int32
+	marks     unusedMarks
 
 	draining context.Context
 	drain    context.CancelFunc
@@ -32,7 +32,7 @@ type Limiter struct {
 
 // New returns a Limiter that keeps its usage in s. Close it before s.
 func New(s *store.Store) *Limiter {
-	l := &Limiter{store: s, scripts: newScripts(s), lines: lines{byKey: map[string]*line{}}}
+	l := &Limiter{store: s, scripts: newScripts(s), lines: lines{byKey: map[string]*crowd{}}}
 	l.draining, l.drain = context.WithCancel(context.Background())
 	l.fleet = newFleet(s, l.scripts.beat)
 	l.workers.Go(func() { l.fleet.run(l.draining) })

@@ -225,6 +225,16 @@ func TestForeignDataFailsItsOwnKeyOnly(t *testing.T) {
 	}
 }
 
+func TestFlushedScriptsLoseNothing(t *testing.T) {
+	rig := redistest.Start(t, redisrig.StartSingle, redisrig.Options{})
+	f := newFixture(t, rig.URL)
+	f.check(t, "k", 10, 1, time.Minute)
+	rig.Servers[0].Client.ScriptFlush(t.Context())
+	if used := f.check(t, "k", 10, 1, time.Minute).Used; used != 2 {
+		t.Errorf("%d counted, want 2", used)
+	}
+}
+
 func TestALostReplyIsCountedOnce(t *testing.T) {
 	proxy := redistest.Proxy(t, redistest.Shared(t, "single").Rig.Servers[0].Addr)
 	f := newFixture(t, "redis://"+proxy.Addr)

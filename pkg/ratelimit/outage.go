@@ -30,7 +30,6 @@ func (l *Limiter) standIn(d demand, m mode, cause error) (undo func(), err error
 		case onError == policy.Local:
 			local = append(local, r)
 		}
-		r.ahead = 0
 		r.completeRetry(m)
 	}
 	if !d.fits() {

@@ -71,6 +71,9 @@ var (
 
 func (m mode) uncharged() mode { return mode{chargeNever, m.onDenial} }
 
+// remembers reports whether a denial may answer later calls. A peek always asks Redis.
+func (m mode) remembers() bool { return m != peeking && m != recording }
+
 // spec is decide.lua's first argument.
 func (d demand) spec(m mode) string {
 	packed := make([]byte, 0, 128)

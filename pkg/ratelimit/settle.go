@@ -2,8 +2,6 @@ package ratelimit
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
 	"time"
 
 	"github.com/sluice/sluice/pkg/fault"
@@ -37,50 +35,20 @@ func (l *Limiter) Settle(ctx context.Context, c Check, chargeText string) (settl
 	}
 
 	// The mark is a key of its own, so that it expires by itself and logs stay small.
-	id := rand.Text()[:16]
-	reply := l.store.Do(l.markCall(claimed, made, id, 1))
-	marked := reply.Data != ""
-	if marked {
-		reply = l.correct(claimed, made, *c.Cost)
-		if reply.InDoubt {
+	mark := l.marks.take(made.id)
+	reply := l.store.Do(&store.Call{
+		Class: store.Rate, Script: l.scripts.mark, Idempotent: true,
+		Key: l.store.SettledKey(claimed.policy.Namespace, made.id), Args: []string{string(store.AppendUint(nil, made.stamp, 7)), mark},
+	})
+	if reply.Data != "" {
+		if reply = l.correct(claimed, made, *c.Cost); reply.InDoubt {
 			return false, reply.Err
 		}
 	}
-	if reply.Err != nil && (marked || reply.InDoubt) {
-		// The log is as it was, so the caller may try again.
-		l.unmark(func() *store.Call { return l.markCall(claimed, made, id, 0) })
+	if reply.Err != nil {
+		l.marks.putBack(made.id, mark)
 	}
 	return reply.Data != "", reply.Err
-}
-
-func (l *Limiter) markCall(c *claim, made charge, id string, marking byte) *store.Call {
-	args := append(store.AppendUint(nil, made.stamp, 7), marking)
-	return &store.Call{
-		Class: store.Rate, Script: l.scripts.mark, Idempotent: true,
-		Key: l.store.SettledKey(c.policy.Namespace, made.id), Args: []string{string(args) + id},
-	}
-}
-
-// unmark keeps trying in the background, since Redis has just failed a call. A mark
-// that it gives up on leaves the charge as it stands.
-func (l *Limiter) unmark(call func() *store.Call) {
-	const most, pause = 10_000, 100 * time.Millisecond
-	if l.unmarking.Add(1) > most {
-		l.unmarking.Add(-1)
-		return
-	}
-	giveUpAt := time.Now().Add(SettleWithin)
-	var try func()
-	try = func() {
-		l.store.Start(call(), func(reply store.Reply) {
-			if errors.Is(reply.Err, fault.Unavailable) && l.draining.Err() == nil && time.Now().Before(giveUpAt) {
-				time.AfterFunc(pause, try)
-			} else {
-				l.unmarking.Add(-1)
-			}
-		})
-	}
-	try()
 }
 
 func (l *Limiter) correct(c *claim, made charge, cost int64) store.Reply {

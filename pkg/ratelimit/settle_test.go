@@ -178,10 +178,8 @@ func TestASettleThatChangedNothingCanBeTriedAgain(t *testing.T) {
 	deliver()
 	storetest.WantFault(t, <-failed, fault.Unavailable)
 	f.down.Store(false)
-	redistest.Eventually(t, "the mark to go", func() bool {
-		settled, _ := f.Settle(t.Context(), refund, charge)
-		return settled
-	})
+	f.wantSettled(t, c, charge, 2, true)
+	f.wantSettled(t, c, charge, 0, false)
 	f.wantUsed(t, c, 2)
 
 	// One whose reply was lost may have run, and must not run again.

@@ -32,28 +32,28 @@ func (l *Limiter) await(ctx context.Context, claimsNow func() ([]*claim, error),
 		}
 		keys := enforcedDemand(claims)
 		nudged := l.lines.nudged.sum(keys)
-		passed, err := w.try(claims)
+		passed, forecast, err := w.try(claims)
 		if err != nil {
 			return Verdict{}, err
 		}
 		if passed {
 			return w.pass(ctx, claims)
 		}
-		slowest := slowestOf(claims)
-		retry, left := (demand{slowest.rows}).retry(), w.giveUpAt.Sub(l.store.Now())
+		slowest, now := slowestOf(claims), l.store.Now()
+		retry, left := (demand{slowest.rows}).retry(), w.giveUpAt.Sub(now)
 		if retry > left && !w.shouldLookTwice(slowest) {
 			return w.deny(claims), nil
 		}
 		l.listen(slowest.policy.Namespace)
-		first, err := l.lines.join(w.waiter, slowest.key, slowest.rows[0].cost)
+		first, err := l.lines.join(w.waiter, slowest.rows, keys, now.Add(min(retry, left)))
 		switch {
 		case err != nil:
-		case retry > left || first != (slowest.ahead == 0) || first && nudged != l.lines.nudged.sum(keys):
-			// What it was told is out of date already.
-		case first:
-			err = w.sleep(ctx, retry)
-		default:
+		case retry > left || !first && !forecast:
+			// It has yet to find out if its turn comes in time.
+		case !first:
 			err = w.sleep(ctx, left)
+		case nudged == l.lines.nudged.sum(keys) && !w.hasMovedUp(slowest):
+			err = w.sleep(ctx, retry)
 		}
 		if err != nil {
 			return Verdict{}, err
@@ -61,23 +61,28 @@ func (l *Limiter) await(ctx context.Context, claimsNow func() ([]*claim, error),
 	}
 }
 
-// try charges the claims only if that leaves room for the waiters before them.
-// If it doesn't, their rows say when there will be.
-func (w *wait) try(claims []*claim) (passed bool, err error) {
-	behind := false
+// try charges the claims only if a forecast says that this leaves room for the
+// waiters before them. If it doesn't, their rows say when there will be.
+func (w *wait) try(claims []*claim) (passed, forecast bool, err error) {
 	for _, c := range claims {
-		c.ahead = w.lines.ahead(w.waiter, c.key)
-		behind = behind || c.ahead > 0
+		c.ahead = w.lines.ahead(w.waiter, c.key, w.store.Now())
+		forecast = forecast || c.ahead > 0
 	}
-	if behind {
-		if _, err := w.decide(claims, peeking); err != nil || !verdictOf(claims, false).Allowed {
-			return false, err
+	if forecast {
+		if _, err := w.decide(claims, waiting.uncharged()); err != nil || !verdictOf(claims, false).Allowed {
+			return false, true, err
 		}
 		for _, c := range claims {
 			c.ahead = 0
 		}
 	}
-	return w.decide(claims, waiting)
+	passed, err = w.decide(claims, waiting)
+	return passed, forecast, err
+}
+
+// hasMovedUp reports whether fewer wait before the claim than its forecast allowed for.
+func (w *wait) hasMovedUp(c *claim) bool {
+	return c.ahead > 0 && w.lines.ahead(w.waiter, c.key, w.store.Now()) < c.ahead
 }
 
 func slowestOf(claims []*claim) *claim {
@@ -87,7 +92,7 @@ func slowestOf(claims []*claim) *claim {
 // shouldLookTwice allows for a forecast that counted a waiter twice: in the line,
 // and in Redis, because it was being admitted.
 func (w *wait) shouldLookTwice(slowest *claim) bool {
-	if w.lookedTwice || w.lines.ahead(w.waiter, slowest.key) >= slowest.ahead {
+	if w.lookedTwice || !w.hasMovedUp(slowest) {
 		return false
 	}
 	w.lookedTwice = true

@@ -235,3 +235,47 @@ func TestALineHasABound(t *testing.T) {
 	}
 	storetest.WantFault(t, storetest.Receive(t, "a refusal", refusals), fault.Overloaded, "waiters")
 }
+
+func TestAWaiterOnTwoKeysIsNotStarvedByLaterOnes(t *testing.T) {
+	f := newFixture(t, redistest.Shared(t, "single").URL)
+	a, b := inline("a", 1, 1, time.Hour), inline("b", 1, 1, time.Hour)
+	ask(t, f.Check, a)
+	f.advance(30 * time.Minute)
+	ask(t, f.Check, b)
+	both, laterOnA := f.waiter(t.Context(), t, ratelimit.MaxWait, a, b), f.waiter(t.Context(), t, ratelimit.MaxWait, a)
+	f.waiter(t.Context(), t, ratelimit.MaxWait, b)
+
+	// It loses one turn on a while it waits for b. After that, b is kept for it.
+	f.advance(30 * time.Minute)
+	wantAdmitted(t, laterOnA)
+	f.advance(30 * time.Minute)
+	redistest.Eventually(t, "it to move to a", func() bool { return f.Reservations() == 1 })
+	f.advance(30 * time.Minute)
+	wantAdmitted(t, both)
+}
+
+func TestAWaiterWithWiderLimitsIsNotHeldBehindANarrowOne(t *testing.T) {
+	f := newFixture(t, redistest.Shared(t, "single").URL).with(t, tiered)
+	free, pro := under("api", "k", 1), under("api", "k", 1)
+	pro.Plan = "pro"
+	f.admitted(t, pro, 4)
+	f.with(t, `api: {limits: [{limit: 3, window: 1h}], plans: {pro: [{limit: 4, window: 1m}, {limit: 99, window: 1h}]}}`)
+	narrow, wide := f.waiter(t.Context(), t, 2*time.Hour, free), f.waiter(t.Context(), t, 2*time.Hour, pro)
+	f.advance(time.Minute)
+	wantAdmitted(t, wide)
+	f.advance(time.Hour)
+	wantAdmitted(t, narrow)
+}
+
+func TestWaitersKeepTheirOrderInAnOutage(t *testing.T) {
+	f := newFixture(t, store.Embedded).with(t, onErrors)
+	f.down.Store(true)
+	ask(t, f.Check, under("local", "k", 6))
+	large := f.waiter(t.Context(), t, 9*time.Hour, under("local", "k", 5))
+	f.advance(30 * time.Minute)
+	small := f.waiter(t.Context(), t, 9*time.Hour, under("local", "k", 1))
+	f.advance(21 * time.Minute)
+	wantAdmitted(t, large)
+	f.advance(10 * time.Minute)
+	wantAdmitted(t, small)
+}

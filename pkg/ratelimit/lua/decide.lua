@@ -7,6 +7,7 @@
 -- Returns  for each row: calls admitted, time of their charge, units used, µs until
 --          the log is empty, µs until one more call fits, the state of the lockout
 local ROW, ROW_SIZE = '>I1I1I1I5I6I7I7', 28
+local TOO_BIG = 9007199254740992 -- 2^53: Lua rounds from here on
 local NEVER, ALWAYS = 0, 2
 local START_BLOCK, NOTE_WAITER = 1, 2
 local BLOCKED, NEWLY_BLOCKED = 1, 2
@@ -57,7 +58,9 @@ for step = 2 - rows, rows do
         if newestUnits > 0 then break end
       end
     end
-    local reading = pack('>I2I7I7I7I7I1', admitted, stamp, used, used > 0 and newest + window - now or 0, retry, block)
+    local emptyIn = used > 0 and newest + window - now or 0
+    if used < 0 or emptyIn < 0 or retry < 0 or stamp + used + emptyIn + retry >= TOO_BIG then error('FOREIGN') end
+    local reading = pack('>I2I7I7I7I7I1', admitted, stamp, used, emptyIn, retry, block)
     reply = reply and reply .. reading or reading
   end
 end
