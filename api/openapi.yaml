@@ -732,6 +732,7 @@ components:
         unlimited: {type: boolean, enum: [true], description: "No limit applies to this key. `limit` and `remaining` are 10^12."}
         blocked: {type: boolean, enum: [true], description: "The key is locked out by the policy's `block_for`."}
         degraded: {type: boolean, enum: [true], description: "It was decided without Redis, by the policy's `on_error`."}
+        shadow: {type: boolean, enum: [true], description: The policy is only being tried out.}
         shadow_denied: {type: boolean, enum: [true], description: Only shadow mode let it pass.}
     Tier:
       type: object

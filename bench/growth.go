@@ -26,6 +26,7 @@ const maxGrowth = 2
 var growths = []growth{
 	{"A hand-over, by callers in the queue", 10, 10_000, handOvers},
 	{"A shared grant and release, by holders", 10, 1_000, grantsBesideHolders},
+	{"A decision, by the daily limit that is used up", 100, 70_000, checksNearTheLimit},
 }
 
 func (g growth) run(ctx context.Context, s settings, a *arena) (small, large figures, err error) {
@@ -99,6 +100,29 @@ func grantsBesideHolders(ctx context.Context, a *arena, holders int, length time
 		return f, fmt.Errorf("%d holders lost their leases", lost)
 	}
 	return f, err
+}
+
+// checksNearTheLimit fills a key, and then peeks: the script reads the log and finds the
+// retry, as for a denial, but no sidecar remembers the answer.
+func checksNearTheLimit(ctx context.Context, a *arena, limit int, length time.Duration) (figures, error) {
+	rate := client.Rate{Key: "daily-" + strconv.Itoa(limit), Limit: int64(limit), Window: 24 * time.Hour}
+	var group errgroup.Group
+	for range 16 {
+		group.Go(func() error {
+			for {
+				if d, err := a.client.Check(ctx, rate); err != nil || !d.Allowed {
+					return err
+				}
+			}
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return figures{}, err
+	}
+	return measure(ctx, a, func(ctx context.Context, _ int) error {
+		_, err := a.client.Peek(ctx, rate)
+		return err
+	}, 1, length)
 }
 
 const (

@@ -149,7 +149,7 @@ func describe(d client.Decision) string {
 func viewOf(d client.Decision) rateview.Decision {
 	view := rateview.Decision{
 		Allowed: d.Allowed, Usage: rateview.NewUsage(d.Limit, d.Used, d.Remaining, d.RetryAfter, d.Reset), Charge: d.Charge, Rule: d.Rule,
-		Unlimited: d.Unlimited, Blocked: d.Blocked, Degraded: d.Degraded, ShadowDenied: d.ShadowDenied,
+		Unlimited: d.Unlimited, Blocked: d.Blocked, Degraded: d.Degraded, Shadow: d.Shadow, ShadowDenied: d.ShadowDenied,
 	}
 	for _, t := range d.Tiers {
 		view.Tiers = append(view.Tiers, rateview.Tier{WindowMs: t.Window.Milliseconds(), Usage: rateview.NewUsage(t.Limit, t.Used, t.Remaining, t.RetryAfter, t.Reset)})

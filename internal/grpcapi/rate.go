@@ -84,7 +84,7 @@ func setDecision(r *pb.CheckResponse, d ratelimit.Decision) *pb.CheckResponse {
 	r.Allowed, r.Charge, r.Rule = d.Allowed, d.Charge, d.Rule
 	r.Limit, r.WindowMs, r.Used, r.Remaining, r.ResetMs = d.Limit, d.Window.Milliseconds(), d.Used, d.Remaining, duration.CeilMillis(d.Reset)
 	r.RetryAfterMs, r.NeverFits = fromRetry(d.RetryAfter)
-	r.Unlimited, r.Blocked, r.Degraded, r.ShadowDenied = d.Unlimited, d.Blocked, d.Degraded, d.ShadowDenied
+	r.Unlimited, r.Blocked, r.Degraded, r.Shadow, r.ShadowDenied = d.Unlimited, d.Blocked, d.Degraded, d.Shadow, d.ShadowDenied
 	for _, u := range d.Tiers {
 		tier := &pb.Tier{Limit: u.Limit, WindowMs: u.Window.Milliseconds(), Used: u.Used, Remaining: u.Remaining, ResetMs: duration.CeilMillis(u.Reset)}
 		tier.RetryAfterMs, tier.NeverFits = fromRetry(u.RetryAfter)

@@ -128,7 +128,7 @@ func viewOf(d ratelimit.Decision) rateview.Decision {
 	}
 	view := rateview.Decision{
 		Allowed: d.Allowed, Usage: usage(d.Usage), Charge: d.Charge, Rule: d.Rule,
-		Unlimited: d.Unlimited, Blocked: d.Blocked, Degraded: d.Degraded, ShadowDenied: d.ShadowDenied,
+		Unlimited: d.Unlimited, Blocked: d.Blocked, Degraded: d.Degraded, Shadow: d.Shadow, ShadowDenied: d.ShadowDenied,
 	}
 	for _, tier := range d.Tiers {
 		view.Tiers = append(view.Tiers, rateview.Tier{WindowMs: tier.Window.Milliseconds(), Usage: usage(tier)})

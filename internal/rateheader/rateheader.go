@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"math"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
@@ -14,6 +15,9 @@ import (
 
 // never is the RetryAfter of a cost that is above its limit.
 const never time.Duration = math.MaxInt64
+
+// maxQuotas keeps a header within what proxies and clients accept. The tightest stay.
+const maxQuotas = 16
 
 // Quota is the state of one limit after a check.
 type Quota struct {
@@ -33,6 +37,11 @@ type Quota struct {
 func Set(header http.Header, quotas ...Quota) {
 	if len(quotas) == 0 {
 		return
+	}
+	if len(quotas) > maxQuotas {
+		quotas = slices.SortedStableFunc(slices.Values(quotas), func(a, b Quota) int {
+			return cmp.Or(cmp.Compare(b.RetryAfter, a.RetryAfter), cmp.Compare(a.Remaining, b.Remaining))
+		})[:maxQuotas]
 	}
 	var policies, states []byte
 	var longest time.Duration

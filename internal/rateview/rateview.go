@@ -18,6 +18,7 @@ type Decision struct {
 	Unlimited    bool   `json:"unlimited,omitzero"`
 	Blocked      bool   `json:"blocked,omitzero"`
 	Degraded     bool   `json:"degraded,omitzero"`
+	Shadow       bool   `json:"shadow,omitzero"`
 	ShadowDenied bool   `json:"shadow_denied,omitzero"`
 }
 

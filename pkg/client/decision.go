@@ -33,6 +33,8 @@ type Decision struct {
 	Unlimited bool
 	// Degraded means that it was decided without Redis, by the policy's on_error.
 	Degraded bool
+	// Shadow means that the policy is only being tried out.
+	Shadow bool
 	// ShadowDenied means that only shadow mode let it pass.
 	ShadowDenied bool
 	// Blocked means that the key is locked out by the policy's block_for.
@@ -66,7 +68,7 @@ func toDecision(r *pb.CheckResponse) Decision {
 	d := Decision{
 		Allowed: r.Allowed, Limit: r.Limit, Window: duration.FromMillis(r.WindowMs), Used: r.Used, Remaining: r.Remaining,
 		RetryAfter: toRetryAfter(r.RetryAfterMs, r.NeverFits), Reset: duration.FromMillis(r.ResetMs), Charge: r.Charge,
-		Rule: r.Rule, Unlimited: r.Unlimited, Degraded: r.Degraded, ShadowDenied: r.ShadowDenied, Blocked: r.Blocked,
+		Rule: r.Rule, Unlimited: r.Unlimited, Degraded: r.Degraded, Shadow: r.Shadow, ShadowDenied: r.ShadowDenied, Blocked: r.Blocked,
 	}
 	for _, t := range r.Tiers {
 		d.Tiers = append(d.Tiers, Tier{

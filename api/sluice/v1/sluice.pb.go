@@ -203,7 +203,9 @@ type CheckResponse struct {
 	// Only shadow mode let it pass.
 	ShadowDenied bool `protobuf:"varint,14,opt,name=shadow_denied,json=shadowDenied,proto3" json:"shadow_denied,omitempty"`
 	// The key is locked out by the policy's block_for.
-	Blocked       bool `protobuf:"varint,15,opt,name=blocked,proto3" json:"blocked,omitempty"`
+	Blocked bool `protobuf:"varint,15,opt,name=blocked,proto3" json:"blocked,omitempty"`
+	// The policy is only being tried out, so keep its numbers from your own callers.
+	Shadow        bool `protobuf:"varint,16,opt,name=shadow,proto3" json:"shadow,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -339,6 +341,13 @@ func (x *CheckResponse) GetShadowDenied() bool {
 func (x *CheckResponse) GetBlocked() bool {
 	if x != nil {
 		return x.Blocked
+	}
+	return false
+}
+
+func (x *CheckResponse) GetShadow() bool {
+	if x != nil {
+		return x.Shadow
 	}
 	return false
 }
@@ -2446,7 +2455,7 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\x04plan\x18\x06 \x01(\tR\x04plan\x12\x17\n" +
 	"\await_ms\x18\a \x01(\x03R\x06waitMsB\b\n" +
 	"\x06_limitB\a\n" +
-	"\x05_cost\"\xba\x03\n" +
+	"\x05_cost\"\xd2\x03\n" +
 	"\rCheckResponse\x12\x18\n" +
 	"\aallowed\x18\x01 \x01(\bR\aallowed\x12\x14\n" +
 	"\x05limit\x18\x02 \x01(\x03R\x05limit\x12\x12\n" +
@@ -2464,7 +2473,8 @@ const file_sluice_v1_sluice_proto_rawDesc = "" +
 	"\tunlimited\x18\f \x01(\bR\tunlimited\x12\x1a\n" +
 	"\bdegraded\x18\r \x01(\bR\bdegraded\x12#\n" +
 	"\rshadow_denied\x18\x0e \x01(\bR\fshadowDenied\x12\x18\n" +
-	"\ablocked\x18\x0f \x01(\bR\ablocked\"\xcb\x01\n" +
+	"\ablocked\x18\x0f \x01(\bR\ablocked\x12\x16\n" +
+	"\x06shadow\x18\x10 \x01(\bR\x06shadow\"\xcb\x01\n" +
 	"\x04Tier\x12\x14\n" +
 	"\x05limit\x18\x01 \x01(\x03R\x05limit\x12\x1b\n" +
 	"\twindow_ms\x18\x02 \x01(\x03R\bwindowMs\x12\x12\n" +

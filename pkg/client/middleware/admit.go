@@ -42,20 +42,17 @@ func (a admitter) admit(ctx context.Context, rates []client.Rate) ([]client.Rate
 	} else {
 		logSparingly(ctx, err)
 	}
-	if a.failOpen && isOutage(err) {
+	// A flood must not switch the limit off, and nor must a mistake.
+	if a.failOpen && errors.Is(err, client.ErrUnavailable) {
 		return nil, client.Verdict{Allowed: true}, nil
 	}
 	return nil, verdict, err
 }
 
-// isOutage leaves out the mistakes that would switch a fail-open limit off for good.
-func isOutage(err error) bool {
-	return errors.Is(err, client.ErrUnavailable) || errors.Is(err, client.ErrOverloaded)
-}
-
 // isPassing tells the failures that are worth another try.
 func isPassing(err error) bool {
-	return isOutage(err) || errors.Is(err, client.ErrClosed) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+	return errors.Is(err, client.ErrUnavailable) || errors.Is(err, client.ErrOverloaded) ||
+		errors.Is(err, client.ErrClosed) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 }
 
 var lastLoggedSecond atomic.Int64

@@ -27,8 +27,8 @@ type RateLimit struct {
 	Rates func(*http.Request) []client.Rate
 	// Wait holds a request for up to this long, if it will fit by then.
 	Wait time.Duration
-	// FailOpen lets requests pass uncounted after client.ErrUnavailable and
-	// client.ErrOverloaded, and after no other error.
+	// FailOpen lets requests pass uncounted after client.ErrUnavailable, and after
+	// no other error.
 	FailOpen bool
 	// OnError is told of each check that failed. The default logs one a second with slog.
 	OnError func(context.Context, error)
@@ -73,7 +73,8 @@ func ratesOf(r *http.Request, one func(*http.Request) client.Rate, several func(
 
 func quotasOf(rates []client.Rate, verdict client.Verdict) (quotas []rateheader.Quota) {
 	for i, d := range verdict.Results {
-		if d.Unlimited {
+		// A caller that obeys the headers would enforce a shadow policy on itself.
+		if d.Unlimited || d.Shadow {
 			continue
 		}
 		tiers := d.Tiers

@@ -2,6 +2,7 @@ package middleware_test
 
 import (
 	"context"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
@@ -10,6 +11,9 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/redistest"
+	"google.golang.org/grpc"
+
+	pb "github.com/sluice/sluice/api/sluice/v1"
 	"github.com/sluice/sluice/pkg/client"
 	"github.com/sluice/sluice/pkg/client/clienttest"
 	"github.com/sluice/sluice/pkg/client/middleware"
@@ -113,6 +117,51 @@ func TestNoKeyGetsRoundTheLimit(t *testing.T) {
 	wantReply(t, limit, "/", 400)
 	limit.Rate, limit.Rates = nil, func(*http.Request) []client.Rate { return nil }
 	wantReply(t, limit, "/a", 400)
+}
+
+func TestAShadowPolicySendsNoHeaders(t *testing.T) {
+	sluice := clienttest.New(t, clienttest.Policies(`policies: {trial: {limits: [{limit: 1, window: 1m}], shadow: true}}`))
+	for range 2 {
+		wantReply(t, middleware.RateLimit{Client: sluice.Client, Rate: under("trial")}, "/a", 204, "RateLimit", "")
+	}
+}
+
+// overloaded is a sidecar that has too many calls.
+type overloaded struct{ pb.UnimplementedSluiceServer }
+
+func (overloaded) Session(stream pb.Sluice_SessionServer) error {
+	if err := stream.SendHeader(nil); err != nil {
+		return err
+	}
+	for {
+		request, err := stream.Recv()
+		if err != nil {
+			return err
+		}
+		for _, call := range request.Calls {
+			refusal := &pb.Reply{Id: call.Id, Response: &pb.Reply_Error{Error: &pb.Error{Code: "overloaded"}}}
+			if err := stream.Send(&pb.SessionResponse{Replies: []*pb.Reply{refusal}}); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func TestAFloodDoesNotOpenAFailOpenLimit(t *testing.T) {
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := grpc.NewServer()
+	pb.RegisterSluiceServer(server, overloaded{})
+	go func() { _ = server.Serve(listener) }()
+	defer server.Stop()
+	c, err := client.New(client.WithAddr(listener.Addr().String()), client.WithTimeout(time.Minute))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	wantReply(t, middleware.RateLimit{Client: c, Rate: oneAMinute, FailOpen: true, OnError: quiet}, "/a", 503)
 }
 
 func TestFailOpenCoversOutagesOnly(t *testing.T) {
