@@ -70,3 +70,14 @@ func TestOtherShardsDoNotFailAtOnce(t *testing.T) {
 		c.want(t, store.Rate, nameOn[server], 1)
 	}
 }
+
+func TestARateCallIsNotSentAgainToAServerThatIsFull(t *testing.T) {
+	rig := redistest.Start(t, redisrig.StartSingle, redisrig.Options{})
+	c, redis := newCounter(t, store.Options{URL: rig.URL}), rig.Servers[0].Client
+	c.want(t, store.Rate, "k", 1)
+	redis.ConfigSet(t.Context(), "maxmemory", "1")
+	storetest.WantFault(t, c.try(store.Rate, "k").Err, fault.Unavailable, "OOM")
+	if errors := redis.InfoMap(t.Context(), "errorstats").Item("Errorstats", "errorstat_OOM"); errors != "count=1" {
+		t.Errorf("Redis refused it with %s", errors)
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -24,8 +25,19 @@ var (
 // Replies with which Redis turns a script away, unrun, because of a passing state.
 var passingStates = []string{"TRYAGAIN", "CLUSTERDOWN", "LOADING", "MASTERDOWN", "READONLY", "BUSY", "NOREPLICAS", "OOM", "MISCONF", "max number of clients"}
 
-// foreignData is the error that a script raises on a value that it did not write.
-const foreignData = "FOREIGN"
+// Of those, the ones that a look at the topology can't mend.
+var lingeringStates = []string{"LOADING", "BUSY", "NOREPLICAS", "OOM", "MISCONF"}
+
+// signsOfForeignData are how a script fails on a value that it did not write: by
+// Redis's check, by its own, or by reading past the value's end.
+var signsOfForeignData = regexp.MustCompile(`WRONGTYPE|FOREIGN|: bad argument #|: attempt to `)
+
+const foreignData = "holds data that this version of Sluice did not write: delete it, or choose another --namespace"
+
+// IsForeign reports whether a call failed for what its own keys hold.
+func IsForeign(err error) bool {
+	return errors.Is(err, fault.Misconfigured) && strings.Contains(err.Error(), foreignData)
+}
 
 func isReply(err error) bool {
 	_, ok := errors.AsType[redis.Error](err)
@@ -36,8 +48,10 @@ func isTimeout(err error) bool {
 	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded)
 }
 
-func isPassing(err error) bool {
-	return slices.ContainsFunc(passingStates, func(state string) bool { return redis.HasErrorPrefix(err, state) })
+func isPassing(err error) bool { return isOneOf(passingStates, err) }
+
+func isOneOf(states []string, err error) bool {
+	return slices.ContainsFunc(states, func(state string) bool { return redis.HasErrorPrefix(err, state) })
 }
 
 // explain turns an error from the server at addr into one that tells the
@@ -48,7 +62,7 @@ func explain(addr string, err error) *fault.Error {
 	}
 	switch {
 	case redis.IsAuthError(err) || redis.HasErrorPrefix(err, "AUTH"):
-		return fault.New(fault.Misconfigured, "Redis at %s refused the credentials (%v): check the user and password in --redis and --redis-password-file", addr, err)
+		return fault.New(fault.Misconfigured, "Redis at %s refused the credentials (%v): check the user and password in --redis and --redis-password-file", addr, withoutArguments(err))
 	case isTLSRefusal(err):
 		return fault.New(fault.Misconfigured, "TLS with Redis at %s failed (%v): check --redis-ca-file, --redis-cert-file and --redis-key-file", addr, err)
 	case isTimeout(err):
@@ -58,17 +72,24 @@ func explain(addr string, err error) *fault.Error {
 	case isPassing(err):
 		return fault.New(fault.Unavailable, "Redis at %s can't serve now (%v): try again", addr, err)
 	}
-	return fault.New(fault.Misconfigured, "Redis at %s refused the call: %v", addr, err)
+	return fault.New(fault.Misconfigured, "Redis at %s refused the call: %s", addr, withoutArguments(err))
+}
+
+// withoutArguments cuts what Redis quotes of a command that it doesn't know, which
+// may be a password or a lease's id.
+func withoutArguments(err error) string {
+	message, _, _ := strings.Cut(err.Error(), ", with args beginning with")
+	return message
 }
 
 // explainOnKeys is explain for the reply to a script.
 func explainOnKeys(addr string, c *Call, err error) *fault.Error {
-	if message := err.Error(); strings.Contains(message, "WRONGTYPE") || strings.Contains(message, foreignData) {
+	if signsOfForeignData.MatchString(withoutArguments(err)) {
 		which := fmt.Sprintf("the Redis key %q", c.Key)
 		if len(c.MoreKeys) > 0 {
 			which = fmt.Sprintf("one of the Redis keys %q", append([]string{c.Key}, c.MoreKeys...))
 		}
-		return fault.New(fault.Misconfigured, "%s holds data that this version of Sluice did not write: delete it, or choose another --namespace", which)
+		return fault.New(fault.Misconfigured, "%s %s", which, foreignData)
 	}
 	return explain(addr, err)
 }

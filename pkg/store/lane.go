@@ -212,6 +212,9 @@ func (l *lane) resendIfSafe(c *Call, problem *fault.Error) {
 func (l *lane) turnedAway(c *Call, err error) {
 	addr, asking, redirected := redirection(err, l.node.addr)
 	switch {
+	case c.Class == Rate && isOneOf(lingeringStates, err):
+		l.store.suspectTopology()
+		l.store.open.fail(c, explain(l.node.addr, err))
 	case !redirected:
 		// An ACL can stop a script half way.
 		if !isPassing(err) {

@@ -29,7 +29,7 @@ func (s *Store) Subscribe(listening func(), heard func(channel, message string),
 				addr := layout.primaries[rand.IntN(len(layout.primaries))].addr
 				if err := s.listen(addr, listening, heard, channels); isReply(err) && !isPassing(err) && !warned {
 					warned = true
-					s.Logger().Warn("Redis refused a subscription, so waiters will be slow to wake", "addr", addr, "error", err)
+					s.Logger().Warn("Redis refused a subscription, so waiters will be slow to wake", "addr", addr, "error", withoutArguments(err))
 				}
 			}
 			if !s.sleep(resubscribePause) {

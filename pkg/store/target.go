@@ -75,8 +75,8 @@ func parseURL(raw string) (*redis.FailoverOptions, error) {
 		return nil, fmt.Errorf("give %q, or a URL such as redis://HOST:6379 or rediss://HOST:6379", Embedded)
 	}
 	if u, err := url.Parse(raw); err == nil && u.Hostname() != "" && u.Fragment == "" {
-		// A late "@" means that a password broke the URL, and go-redis would quote a part of it.
-		if parsed, err := redis.ParseFailoverURL(raw); err == nil || !strings.Contains(u.Path+u.RawQuery, "@") {
+		// go-redis would quote a part of a password that broke the URL: one before a late "@", or in the query.
+		if parsed, err := redis.ParseFailoverURL(raw); err == nil || !strings.Contains(u.Path+u.RawQuery, "@") && !strings.Contains(u.Path+u.RawQuery, "password=") {
 			return parsed, err
 		}
 	}
