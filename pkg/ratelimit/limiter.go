@@ -69,6 +69,11 @@ func (l *Limiter) StartCheck(c Check, done func(Decision, error)) {
 	l.startOne(c, checking, done)
 }
 
+// StartRecord is Record in the manner of StartCheck.
+func (l *Limiter) StartRecord(c Check, done func(Decision, error)) {
+	l.startOne(c, recording, done)
+}
+
 // Peek says what Check would decide, and changes nothing.
 func (l *Limiter) Peek(ctx context.Context, c Check) (Decision, error) {
 	return l.decideOne(ctx, c, peeking)
