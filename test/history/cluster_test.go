@@ -17,15 +17,20 @@ type shard struct{ primary, replica *redisrig.Server }
 
 func (w *world) anyShard() shard { return w.shardOf(lockKey(pick(w.dice, busyNames...))) }
 
-func (w *world) shardOf(key string) shard {
-	primary, err := w.cluster.PrimaryFor(key)
-	must(w.t, err)
-	replicas, err := w.cluster.ReplicasOf(primary)
-	must(w.t, err)
-	if len(replicas) != 1 {
-		w.t.Fatalf("%s has %d replicas", primary.Addr, len(replicas))
-	}
-	return shard{primary, replicas[0]}
+func (w *world) shardOf(key string) (s shard) {
+	await(w.t, "the shard of "+key, func() error {
+		primary, err := w.cluster.PrimaryFor(key)
+		if err != nil {
+			return err
+		}
+		replicas, err := w.cluster.ReplicasOf(primary)
+		if len(replicas) != 1 {
+			return errors.Join(err, fmt.Errorf("%s has %d replicas", primary.Addr, len(replicas)))
+		}
+		s = shard{primary, replicas[0]}
+		return nil
+	})
+	return s
 }
 
 func (w *world) awaitPromotion(s shard) {
