@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/sluice/sluice/internal/text"
 	"github.com/sluice/sluice/pkg/fault"
@@ -111,10 +112,11 @@ func (l *Locker) listStep(prefix string, at bookmark) (found []State, next bookm
 		}
 	})
 	for i, r := range results {
-		if r.Err != nil {
+		// What Sluice did not write is no lock, and must not hide those that are.
+		if r.Err != nil && !store.IsForeign(r.Err) {
 			return nil, at, r.Err
 		}
-		if r.holders != nil {
+		if r.holders != nil && utf8.ValidString(names[i]) {
 			found = append(found, State{names[i], r.holders, r.number})
 		}
 	}

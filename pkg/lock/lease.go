@@ -3,6 +3,7 @@ package lock
 import (
 	"encoding/base64"
 	"hash/crc32"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/internal/duration"
@@ -37,6 +38,8 @@ type claim struct {
 	token int64
 }
 
+func (c claim) isImpossible() bool { return c.token >= 1<<53 || text.Required("name", c.name) != nil }
+
 func (l lease) String() string {
 	packed := append(make([]byte, 0, 128), leaseVersion, flag(l.inDoubt)*inDoubtBit|flag(l.byName)*byNameBit)
 	packed = append(packed, l.id[:]...)
@@ -65,7 +68,7 @@ func parseLease(s string) (lease, error) {
 		l.claims = append(l.claims, claim{token: data.Uint(7), name: data.Text(int(data.Uint(2)))})
 	}
 	// Writing it again checks the version, the lengths and the checksum at once.
-	if l.String() != s || l.ttl < MinTTL || l.ttl > MaxTTL || len(l.claims) == 0 {
+	if l.String() != s || l.ttl < MinTTL || l.ttl > MaxTTL || len(l.claims) == 0 || slices.ContainsFunc(l.claims, claim.isImpossible) {
 		return lease{}, fault.New(fault.InvalidRequest, "lease is not one that Sluice made: pass the one that acquire returned, whole")
 	}
 	return l, nil

@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sluice/sluice/pkg/fault"
@@ -212,7 +213,8 @@ func read(reply store.Reply) result {
 	copy(r.wake[:], data.Text(len(r.wake)))
 	for len(*data) > 0 {
 		holder := fault.Holder{Token: data.Uint(7), ExpiresIn: micros(data)}
-		r.permits, holder.Owner = data.Uint(2), data.Text(int(data.Uint(2)))
+		// Neither JSON nor protobuf could carry foreign bytes.
+		r.permits, holder.Owner = data.Uint(2), strings.ToValidUTF8(data.Text(int(data.Uint(2))), "\uFFFD")
 		r.holders = append(r.holders, holder)
 	}
 	slices.SortFunc(r.holders, func(a, b fault.Holder) int { return cmp.Compare(a.Token, b.Token) })

@@ -1,7 +1,11 @@
 -- Returns up to this many holders' records, the strictest first.
 local function holders(count)
   local found = redis.call('ZRANGEBYLEX', key, '[h', '(i', 'LIMIT', '0', count)
-  for i, member in ipairs(found) do found[i] = find(sub(member, 11)) or error('FOREIGN') end
+  for i, member in ipairs(found) do
+    local r = find(sub(member, 11))
+    if not r or r.deadline <= now or #r.text < 16 then error('FOREIGN') end
+    found[i] = r
+  end
   return found
 end
 

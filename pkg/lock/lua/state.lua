@@ -21,6 +21,7 @@ local RECORD = '>c1c16c1I7I7I2I7'
 local NOBODY = '----------------'
 local LINGER = 30000000 -- for a free lock's key, and for tombstones
 local PRESENCE = 2500000 -- how long a sidecar's waiters outlive its last poll
+local TOO_BIG = 9007199254740992 -- 2^53: Lua rounds from here on
 local NO, YES, QUEUED, SUPERSEDED, QUEUE_FULL, REQUEUED = 0, 1, 2, 3, 4, 5
 
 local key, sub, pack, unpack = KEYS[1], string.sub, struct.pack, struct.unpack
@@ -48,6 +49,7 @@ local function find(id)
   local member = first('i' .. id)
   if not member then return nil end
   local _, _, kind, deadline, number, permits, ask, at = unpack(RECORD, member)
+  if deadline >= TOO_BIG or number >= TOO_BIG then error('FOREIGN') end
   return {id = id, kind = kind, deadline = deadline, number = number, permits = permits, ask = ask, text = sub(member, at)}
 end
 
@@ -64,6 +66,7 @@ local function members(r)
 end
 
 local counter = header and unpack('>I7', header, 3) or 0
+if counter >= TOO_BIG then error('FOREIGN') end
 
 -- Tokens follow the clock, so they keep rising after the key is gone. The
 -- header is replaced before it is removed: a key that is empty for a moment
@@ -94,7 +97,8 @@ end
 
 local function remove(r)
   local a, b, c = members(r)
-  redis.call('ZREM', key, a, b, c)
+  -- The loops below end only if each turn removes something.
+  if redis.call('ZREM', key, a, b, c) < 2 then error('FOREIGN') end
   for i = small and #small or 0, 2, -1 do
     if small[i] == a or small[i] == b or small[i] == c then table.remove(small, i) end
   end
