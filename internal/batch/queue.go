@@ -20,6 +20,7 @@ type Queue[T any] struct {
 	filled sync.Cond
 	items  []T
 	head   int
+	urgent []T
 	limit  int
 	closed bool
 }
@@ -46,20 +47,52 @@ func (q *Queue[T]) Push(item T) error {
 	return nil
 }
 
+// PushUrgent adds an item that leaves before all those of Push. Such items have a bound of their own.
+func (q *Queue[T]) PushUrgent(item T) error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	switch {
+	case q.closed:
+		return ErrClosed
+	case len(q.urgent) >= q.limit:
+		return ErrFull
+	}
+	q.urgent = append(q.urgent, item)
+	q.filled.Signal()
+	return nil
+}
+
+// Len counts the items.
+func (q *Queue[T]) Len() int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.urgent) + len(q.items) - q.head
+}
+
+// SetLimit drops no item that is already queued.
+func (q *Queue[T]) SetLimit(limit int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.limit = limit
+}
+
 // Take waits for items and moves up to cap(buffer) of them into buffer. It
 // returns none once the queue is closed and empty.
 func (q *Queue[T]) Take(buffer []T) []T {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for len(q.items) == 0 && !q.closed {
+	for len(q.items)+len(q.urgent) == 0 && !q.closed {
 		q.filled.Wait()
 	}
-	taken := copy(buffer[:cap(buffer)], q.items[q.head:])
+	buffer = buffer[:cap(buffer)]
+	urgent := copy(buffer, q.urgent)
+	q.urgent = slices.Delete(q.urgent, 0, urgent)
+	taken := copy(buffer[urgent:], q.items[q.head:])
 	// Shifting only once half is spent keeps a long queue's cost per item flat.
 	if q.head += taken; q.head*2 >= len(q.items) {
 		q.items, q.head = slices.Delete(q.items, 0, q.head), 0
 	}
-	return buffer[:taken]
+	return buffer[:urgent+taken]
 }
 
 // Close refuses further items. Those already queued can still be taken.

@@ -34,6 +34,19 @@ func TestQueueKeepsOrderAndItsBound(t *testing.T) {
 	}
 }
 
+func TestUrgentItemsPassAFullQueue(t *testing.T) {
+	q := NewQueue[int](2)
+	if err := errors.Join(q.Push(3), q.Push(4), q.PushUrgent(1), q.PushUrgent(2)); err != nil {
+		t.Fatal(err)
+	}
+	if err := q.PushUrgent(5); !errors.Is(err, ErrFull) {
+		t.Fatalf("past their own bound: %v", err)
+	}
+	if got, want := q.Take(make([]int, 3)), []int{1, 2, 3}; !slices.Equal(got, want) || q.Len() != 1 {
+		t.Errorf("got %v with %d left, want %v with 1", got, q.Len(), want)
+	}
+}
+
 func TestALoneItemLeavesWithNoTimer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		q := NewQueue[int](5)

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -24,6 +25,7 @@ import (
 type app struct {
 	net.Conn
 	service *service
+	closed  func()
 
 	mu sync.Mutex
 	// leases is nil once the app has hung up.
@@ -37,17 +39,32 @@ type tie struct {
 	over time.Time
 }
 
+// maxApps is kept by closing new connections: an old one may have leases, however quiet it is.
+const maxApps = 1024
+
 type appListener struct {
 	net.Listener
 	service *service
+	open    atomic.Int32
 }
 
-func (l appListener) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
-	if err != nil {
-		return nil, err
+func (l *appListener) Accept() (net.Conn, error) {
+	for {
+		conn, err := l.Listener.Accept()
+		if err != nil {
+			return nil, err
+		}
+		if l.open.Load() < maxApps {
+			l.open.Add(1)
+			return &app{Conn: conn, service: l.service, closed: sync.OnceFunc(func() { l.open.Add(-1) }), leases: map[string]tie{}}, nil
+		}
+		_ = conn.Close()
 	}
-	return &app{Conn: conn, service: l.service, leases: map[string]tie{}}, nil
+}
+
+func (a *app) Close() error {
+	a.closed()
+	return a.Conn.Close()
 }
 
 // appAddr carries the app to its streams, as their peer's address.

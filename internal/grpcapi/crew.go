@@ -3,9 +3,14 @@ package grpcapi
 import (
 	"context"
 	"sync/atomic"
+	"time"
 )
 
-const maxIdleHands = 256
+const (
+	maxIdleHands = 256
+	// handLife is how long a goroutine is used again, so that none outstays a flood.
+	handLife = time.Second
+)
 
 // crew runs each job on a goroutine of its own, but uses goroutines again: growing
 // a new one's stack is a sixth of what a lock call costs the sidecar.
@@ -25,12 +30,14 @@ func (c *crew) run(job func()) {
 }
 
 func (c *crew) work(job func()) {
-	for ; job != nil; job = c.next() {
+	retire := time.NewTimer(handLife)
+	defer retire.Stop()
+	for ; job != nil; job = c.next(retire.C) {
 		job()
 	}
 }
 
-func (c *crew) next() func() {
+func (c *crew) next(retire <-chan time.Time) func() {
 	defer c.idle.Add(-1)
 	if c.idle.Add(1) > maxIdleHands {
 		return nil
@@ -38,6 +45,8 @@ func (c *crew) next() func() {
 	select {
 	case job := <-c.jobs:
 		return job
+	case <-retire:
+		return nil
 	case <-c.shift.Done():
 		return nil
 	}

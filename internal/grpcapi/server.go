@@ -5,17 +5,16 @@ import (
 	"context"
 	"math"
 	"net"
-	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/reflection"
 
 	pb "github.com/sluice/sluice/api/sluice/v1"
 	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/admission"
 	"github.com/sluice/sluice/internal/wire"
 	"github.com/sluice/sluice/pkg/lock"
 	"github.com/sluice/sluice/pkg/ratelimit"
@@ -30,9 +29,9 @@ type Server struct {
 }
 
 // New returns a Server that is not listening yet.
-func New(limiter *ratelimit.Limiter, locker *lock.Locker, token *access.Token) *Server {
+func New(limiter *ratelimit.Limiter, locker *lock.Locker, token *access.Token, gate *admission.Gate) *Server {
 	running, stop := context.WithCancel(context.Background())
-	s := &Server{health: health.NewServer(), service: &service{limiter: limiter, locker: locker, running: running}, stop: stop}
+	s := &Server{health: health.NewServer(), service: &service{limiter: limiter, locker: locker, token: token, gate: gate, crew: crew{shift: running, jobs: make(chan func())}, running: running}, stop: stop}
 	s.grpc = grpc.NewServer(
 		grpc.ForceServerCodecV2(wire.Codec),
 		// Dropping a silent connection would end its holds, and so release locks that are in use.
@@ -40,16 +39,25 @@ func New(limiter *ratelimit.Limiter, locker *lock.Locker, token *access.Token) *
 		grpc.MaxRecvMsgSize(wire.MaxRequestBytes),
 		grpc.StaticStreamWindowSize(wire.Window),
 		grpc.StaticConnWindowSize(wire.Window),
-		grpc.UnaryInterceptor(func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-			if err := admit(ctx, token, info.FullMethod); err != nil {
-				return nil, err
+		grpc.ConnectionTimeout(admission.Patience),
+		grpc.MaxHeaderListSize(wire.MaxHeaderBytes),
+		// The gate bounds the streams. HTTP/2's own bound would queue a renewal behind a flood.
+		grpc.InTapHandle(s.service.arrive),
+		grpc.UnaryInterceptor(func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+			if ours, ok := request.(message); ok {
+				n, err := s.service.admit(ctx, ours)
+				if err != nil {
+					return nil, wire.Status(err)
+				}
+				defer gate.Leave(n.kind, n.weight)
 			}
 			response, err := handle(ctx, request)
 			return response, wire.Status(err)
 		}),
 		grpc.StreamInterceptor(func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-			if err := admit(stream.Context(), token, info.FullMethod); err != nil {
-				return err
+			// Of the streams, only Hold owes us a request.
+			if info.FullMethod != pb.Sluice_Hold_FullMethodName {
+				arrivalOf(stream.Context()).overdue.Stop()
 			}
 			return wire.Status(handle(server, stream))
 		}),
@@ -61,17 +69,9 @@ func New(limiter *ratelimit.Limiter, locker *lock.Locker, token *access.Token) *
 	return s
 }
 
-// admit leaves health open, because probes can't send a token.
-func admit(ctx context.Context, token *access.Token, method string) error {
-	if token == nil || strings.HasPrefix(method, "/grpc.health.") {
-		return nil
-	}
-	return wire.Status(token.Admit(strings.Join(metadata.ValueFromIncomingContext(ctx, "authorization"), ",")))
-}
-
 // Serve returns once the server is shut down, or the listener fails.
 func (s *Server) Serve(listener net.Listener) error {
-	return s.grpc.Serve(appListener{listener, s.service})
+	return s.grpc.Serve(&appListener{Listener: listener, service: s.service})
 }
 
 // Shutdown answers the calls under way, until ctx ends. It releases no lease.

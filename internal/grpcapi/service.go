@@ -5,6 +5,8 @@ import (
 	"time"
 
 	pb "github.com/sluice/sluice/api/sluice/v1"
+	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/admission"
 	"github.com/sluice/sluice/internal/duration"
 	"github.com/sluice/sluice/internal/wire"
 	"github.com/sluice/sluice/pkg/lock"
@@ -17,6 +19,9 @@ type service struct {
 	pb.UnimplementedSluiceServer
 	limiter *ratelimit.Limiter
 	locker  *lock.Locker
+	token   *access.Token
+	gate    *admission.Gate
+	crew    crew
 	// running ends when the sidecar begins to stop.
 	running context.Context
 }
@@ -45,6 +50,11 @@ func fromGrant(g lock.Grant) *pb.AcquireResponse {
 }
 
 func (s *service) Hold(r *pb.HoldRequest, stream pb.Sluice_HoldServer) error {
+	n, err := s.admit(stream.Context(), r)
+	if err != nil {
+		return err
+	}
+	defer s.gate.Leave(n.kind, n.weight)
 	grant, events, err := s.locker.Hold(stream.Context(), lock.HoldRequest{Request: toLockRequest(r.Acquire), Lease: r.Lease, MaxHold: optionalMillis(r.MaxHoldMs)})
 	if err != nil {
 		return err

@@ -2,21 +2,23 @@ package grpcapi
 
 import (
 	"context"
+	"errors"
 	"math"
+	"slices"
 	"sync"
 
 	pb "github.com/sluice/sluice/api/sluice/v1"
+	"github.com/sluice/sluice/internal/admission"
 	"github.com/sluice/sluice/internal/batch"
 	"github.com/sluice/sluice/internal/wire"
 	"github.com/sluice/sluice/pkg/fault"
 	"github.com/sluice/sluice/pkg/lock"
+	"github.com/sluice/sluice/pkg/ratelimit"
 )
 
 const (
-	// maxOpen is where a session stops reading, until its client has read some replies.
-	maxOpen = 1 << 16
-	// maxWaiting keeps waiters from filling maxOpen and so blocking renewals.
-	maxWaiting = maxOpen / 2
+	// maxUnsent is where a session stops reading, until its client has read some replies.
+	maxUnsent  = 4096
 	maxReplies = 256
 )
 
@@ -25,7 +27,6 @@ type session struct {
 	service *service
 	stream  pb.Sluice_SessionServer
 	app     *app
-	crew    crew
 	replies *batch.Queue[*pb.Reply]
 
 	mu   sync.Mutex
@@ -38,7 +39,7 @@ type session struct {
 
 func (s *service) Session(stream pb.Sluice_SessionServer) error {
 	ss := &session{
-		service: s, stream: stream, app: appOf(stream.Context()), crew: crew{shift: stream.Context(), jobs: make(chan func())},
+		service: s, stream: stream, app: appOf(stream.Context()),
 		replies: batch.NewQueue[*pb.Reply](math.MaxInt), waiting: map[uint64]context.CancelFunc{},
 	}
 	ss.room.L = &ss.mu
@@ -59,19 +60,24 @@ func (ss *session) receive() {
 	defer ss.close()
 	for {
 		request, err := ss.stream.Recv()
-		if err != nil || !ss.admit(len(request.Calls)) {
+		if err != nil {
 			return
 		}
-		for _, call := range request.Calls {
-			ss.start(call)
+		for calls := range slices.Chunk(request.Calls, maxReplies) {
+			if !ss.take(len(calls)) {
+				return
+			}
+			for _, call := range calls {
+				ss.start(call)
+			}
 		}
 	}
 }
 
-func (ss *session) admit(calls int) bool {
+func (ss *session) take(calls int) bool {
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
-	for ss.open >= maxOpen && !ss.closing {
+	for ss.replies.Len() >= maxUnsent && !ss.closing {
 		ss.room.Wait()
 	}
 	if !ss.closing {
@@ -129,35 +135,35 @@ func (ss *session) start(call *pb.Call) {
 	if ss.startRate(call) {
 		return
 	}
-	id := call.Id
+	id, ctx := call.Id, ss.stream.Context()
 	switch r := call.Request.(type) {
 	case *pb.Call_Acquire:
 		ss.startAcquire(id, r.Acquire)
 	case *pb.Call_Extend:
-		ss.crew.run(func() {
-			response, err := ss.app.extend(ss.stream.Context(), r.Extend)
-			ss.answer(id, &pb.Reply{Response: &pb.Reply_Extend{Extend: response}}, err)
+		ss.serve(id, r.Extend, func(context.Context) (*pb.Reply, error) {
+			response, err := ss.app.extend(ctx, r.Extend)
+			return &pb.Reply{Response: &pb.Reply_Extend{Extend: response}}, err
 		})
 	case *pb.Call_Release:
-		ss.crew.run(func() {
-			response, err := ss.service.Release(ss.stream.Context(), r.Release)
+		ss.serve(id, r.Release, func(context.Context) (*pb.Reply, error) {
+			response, err := ss.service.Release(ctx, r.Release)
 			ss.app.forget(r.Release.Lease)
-			ss.answer(id, &pb.Reply{Response: &pb.Reply_Release{Release: response}}, err)
+			return &pb.Reply{Response: &pb.Reply_Release{Release: response}}, err
 		})
 	case *pb.Call_Inspect:
-		ss.crew.run(func() {
-			response, err := ss.service.Inspect(ss.stream.Context(), r.Inspect)
-			ss.answer(id, &pb.Reply{Response: &pb.Reply_Inspect{Inspect: response}}, err)
+		ss.serve(id, r.Inspect, func(context.Context) (*pb.Reply, error) {
+			response, err := ss.service.Inspect(ctx, r.Inspect)
+			return &pb.Reply{Response: &pb.Reply_Inspect{Inspect: response}}, err
 		})
 	case *pb.Call_List:
-		ss.crew.run(func() {
-			response, err := ss.service.List(ss.stream.Context(), r.List)
-			ss.answer(id, &pb.Reply{Response: &pb.Reply_List{List: response}}, err)
+		ss.serve(id, r.List, func(context.Context) (*pb.Reply, error) {
+			response, err := ss.service.List(ctx, r.List)
+			return &pb.Reply{Response: &pb.Reply_List{List: response}}, err
 		})
 	case *pb.Call_Break:
-		ss.crew.run(func() {
-			response, err := ss.service.Break(ss.stream.Context(), r.Break)
-			ss.answer(id, &pb.Reply{Response: &pb.Reply_Break{Break: response}}, err)
+		ss.serve(id, r.Break, func(context.Context) (*pb.Reply, error) {
+			response, err := ss.service.Break(ctx, r.Break)
+			return &pb.Reply{Response: &pb.Reply_Break{Break: response}}, err
 		})
 	case *pb.Call_Cancel:
 		ss.endWait(id)
@@ -170,11 +176,6 @@ func (ss *session) start(call *pb.Call) {
 }
 
 func (ss *session) startAcquire(id uint64, r *pb.AcquireRequest) {
-	ctx, err := ss.beginWait(id)
-	if err != nil {
-		ss.answer(id, &pb.Reply{}, err)
-		return
-	}
 	request := toLockRequest(r)
 	request.OnQueued = func(place lock.Place) {
 		ss.answer(id, &pb.Reply{Response: &pb.Reply_Queued{Queued: &pb.Queued{Name: place.Name, Ticket: place.Ticket}}}, nil)
@@ -182,25 +183,49 @@ func (ss *session) startAcquire(id uint64, r *pb.AcquireRequest) {
 	request.OnDelayed = func(reason error) {
 		ss.answer(id, &pb.Reply{Response: &pb.Reply_Delayed{Delayed: wire.FromError(reason)}}, nil)
 	}
-	ss.crew.run(func() {
+	ss.serve(id, r, func(ctx context.Context) (*pb.Reply, error) {
 		grant, err := ss.service.locker.Acquire(ctx, request)
-		ss.endWait(id)
 		if err == nil {
 			ss.app.granted(grant)
 		}
-		ss.answer(id, &pb.Reply{Response: &pb.Reply_Acquire{Acquire: fromGrant(grant)}}, err)
+		return &pb.Reply{Response: &pb.Reply_Acquire{Acquire: fromGrant(grant)}}, err
 	})
 }
 
-func (ss *session) beginWait(id uint64) (context.Context, error) {
+// serve runs a call on a goroutine. One that doesn't wait is finished even if the
+// app hangs up: its last act may have been to give back. The call leaves the gate
+// before its answer is sent, so a client that doesn't read holds no place there.
+func (ss *session) serve(id uint64, request message, work func(context.Context) (*pb.Reply, error)) {
+	n := needOf(request, admission.Goroutine)
+	if err := ss.service.gate.Enter(n.kind, n.weight); err != nil {
+		ss.answer(id, &pb.Reply{}, err)
+		return
+	}
+	ctx := context.Background()
+	if n.kind.Waits() {
+		ctx = ss.beginWait(id)
+	}
+	ss.service.crew.run(func() {
+		reply, err := work(ctx)
+		if n.kind.Waits() {
+			ss.endWait(id)
+		}
+		ss.service.gate.Leave(n.kind, n.weight)
+		if errors.Is(err, ratelimit.ErrDraining) {
+			// The goodbye says that it did not run, so the client can ask the next sidecar.
+			ss.settle(1)
+		} else {
+			ss.answer(id, reply, err)
+		}
+	})
+}
+
+func (ss *session) beginWait(id uint64) context.Context {
+	ctx, cancel := context.WithCancel(ss.stream.Context())
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
-	if len(ss.waiting) >= maxWaiting {
-		return nil, fault.New(fault.Overloaded, "this client already has %d calls that wait: try again later", maxWaiting)
-	}
-	ctx, cancel := context.WithCancel(ss.stream.Context())
 	ss.waiting[id] = cancel
-	return ctx, nil
+	return ctx
 }
 
 func (ss *session) endWait(id uint64) {

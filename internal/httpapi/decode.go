@@ -20,30 +20,49 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/sluice/sluice/internal/duration"
+	"github.com/sluice/sluice/internal/httpserver"
 	"github.com/sluice/sluice/internal/wire"
 	"github.com/sluice/sluice/pkg/fault"
 )
 
 var errTooLarge = fault.New(fault.TooLarge, "the body is larger than %d bytes: send less", wire.MaxRequestBytes)
 
-// decode reads the body as JSON, whatever its Content-Type. Unlike
+// decode admits the call, and reads its body as JSON, whatever its Content-Type. Unlike
 // encoding/json, this parser refuses a repeated field and broken UTF-8, either
 // of which could silently turn one name into another.
 func decode[Body any](w http.ResponseWriter, r *http.Request) (body Body, err error) {
-	if r.ContentLength > wire.MaxRequestBytes {
-		return body, errTooLarge
-	}
-	raw, err := io.ReadAll(http.MaxBytesReader(w, r.Body, wire.MaxRequestBytes))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return body, errTooLarge
-	}
+	raw, err := read(w, r)
 	if err == nil {
-		err = json.Unmarshal(bytes.TrimPrefix(raw, []byte("\uFEFF")), &body, json.RejectUnknownMembers(true))
+		err = httpserver.CallOf(r.Context()).Enter(len(raw))
 	}
+	if err != nil {
+		return body, err
+	}
+	err = json.Unmarshal(bytes.TrimPrefix(raw, []byte("\uFEFF")), &body, json.RejectUnknownMembers(true))
 	if err != nil {
 		return body, explain(err, reflect.TypeFor[Body]())
 	}
 	return body, nil
+}
+
+func read(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	if r.ContentLength > wire.MaxRequestBytes {
+		return nil, errTooLarge
+	}
+	body := r.Body
+	if r.ContentLength < 0 || r.ContentLength > smallBody {
+		metered := &meteredBody{ReadCloser: body, gate: httpserver.CallOf(r.Context()).Gate()}
+		defer metered.leave()
+		body = metered
+	}
+	raw, err := io.ReadAll(http.MaxBytesReader(w, body, wire.MaxRequestBytes))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return nil, errTooLarge
+	}
+	if err != nil && !errors.Is(err, fault.Overloaded) {
+		err = fault.New(fault.InvalidRequest, "the body could not be read: %v", err)
+	}
+	return raw, err
 }
 
 func explain(err error, body reflect.Type) error {
@@ -141,7 +160,7 @@ func (n *whole) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	return nil
 }
 
-// query reads a GET's parameters, which are as strict as a body's fields.
+// query admits a GET, and reads its parameters, which are as strict as a body's fields.
 func query(r *http.Request, known ...string) (url.Values, error) {
 	values, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
@@ -155,5 +174,5 @@ func query(r *http.Request, known ...string) (url.Values, error) {
 			return nil, fault.New(fault.InvalidRequest, "parameter %q is given twice: give it once", name)
 		}
 	}
-	return values, nil
+	return values, httpserver.CallOf(r.Context()).Enter(len(r.URL.RawQuery))
 }

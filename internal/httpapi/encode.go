@@ -3,10 +3,12 @@ package httpapi
 import (
 	"cmp"
 	"net/http"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/sluice/sluice/internal/admission"
 	"github.com/sluice/sluice/internal/lockview"
 	"github.com/sluice/sluice/pkg/fault"
 )
@@ -29,6 +31,7 @@ var statuses = map[fault.Code]int{
 var jsonContentType = []string{"application/json"}
 
 func writeJSON[Body any](w http.ResponseWriter, status int, body *Body) {
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(admission.Patience))
 	w.Header()["Content-Type"] = jsonContentType
 	w.WriteHeader(status)
 	writeLine(w, body)

@@ -6,6 +6,8 @@ import (
 	"net/http"
 
 	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/admission"
+	"github.com/sluice/sluice/internal/httpserver"
 	"github.com/sluice/sluice/internal/netaddr"
 	"github.com/sluice/sluice/pkg/fault"
 	"github.com/sluice/sluice/pkg/lock"
@@ -13,7 +15,7 @@ import (
 )
 
 type handler struct {
-	limiter *ratelimit.Limiter
+	limiter gatedLimiter
 	locker  *lock.Locker
 	token   *access.Token
 	// reloadRefusal says why the policy file is not the one in force, or nothing.
@@ -24,27 +26,28 @@ type handler struct {
 // route's serve has written nothing if it returns an error.
 type route struct {
 	method string
+	kind   admission.Kind
 	serve  func(http.ResponseWriter, *http.Request) error
 }
 
-// New returns the API's handler.
+// New returns the API's handler, for package httpserver to serve.
 func New(limiter *ratelimit.Limiter, locker *lock.Locker, token *access.Token, reloadRefusal func() error) http.Handler {
-	h := &handler{limiter: limiter, locker: locker, token: token, reloadRefusal: reloadRefusal}
+	h := &handler{limiter: gatedLimiter{limiter}, locker: locker, token: token, reloadRefusal: reloadRefusal}
 	h.routes = map[string]route{
-		"/v1/rate/check":     {http.MethodPost, h.check},
-		"/v1/rate/check-all": {http.MethodPost, h.checkAll},
-		"/v1/rate/peek":      {http.MethodPost, report(limiter.Peek)},
-		"/v1/rate/record":    {http.MethodPost, report(limiter.Record)},
-		"/v1/rate/settle":    {http.MethodPost, h.settle},
-		"/v1/rate/reset":     {http.MethodPost, h.reset},
-		"/v1/policies":       {http.MethodGet, h.policies},
-		"/v1/locks/acquire":  {http.MethodPost, h.acquire},
-		"/v1/locks/hold":     {http.MethodPost, h.hold},
-		"/v1/locks/break":    {http.MethodPost, h.breakLock},
-		"/v1/locks":          {http.MethodGet, h.list},
-		"/v1/locks/extend":   {http.MethodPost, h.extend},
-		"/v1/locks/release":  {http.MethodPost, h.release},
-		"/v1/locks/inspect":  {http.MethodGet, h.inspect},
+		"/v1/rate/check":     {http.MethodPost, admission.Rate, h.check},
+		"/v1/rate/check-all": {http.MethodPost, admission.Rate, h.checkAll},
+		"/v1/rate/peek":      {http.MethodPost, admission.Rate, report(limiter.Peek)},
+		"/v1/rate/record":    {http.MethodPost, admission.Rate, report(limiter.Record)},
+		"/v1/rate/settle":    {http.MethodPost, admission.Rate, h.settle},
+		"/v1/rate/reset":     {http.MethodPost, admission.Rate, h.reset},
+		"/v1/policies":       {http.MethodGet, admission.Lock, h.policies},
+		"/v1/locks/acquire":  {http.MethodPost, admission.Lock, h.acquire},
+		"/v1/locks/hold":     {http.MethodPost, admission.Upkeep, h.hold},
+		"/v1/locks/break":    {http.MethodPost, admission.Lock, h.breakLock},
+		"/v1/locks":          {http.MethodGet, admission.Lock, h.list},
+		"/v1/locks/extend":   {http.MethodPost, admission.Upkeep, h.extend},
+		"/v1/locks/release":  {http.MethodPost, admission.Upkeep, h.release},
+		"/v1/locks/inspect":  {http.MethodGet, admission.Lock, h.inspect},
 	}
 	return h
 }
@@ -69,6 +72,7 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 	case r.Method == http.MethodPost && r.URL.RawQuery != "":
 		return fault.New(fault.InvalidRequest, "%s takes no query: put its fields in the JSON body", r.URL.Path)
 	}
+	httpserver.CallOf(r.Context()).Kind = route.kind
 	return route.serve(w, r)
 }
 

@@ -38,6 +38,9 @@ func toGrantReply(g lock.Grant) *grantReply {
 
 func (h *handler) acquire(w http.ResponseWriter, r *http.Request) error {
 	body, err := decode[acquireBody](w, r)
+	if err == nil && body.Wait > 0 {
+		err = body.linger(r.Context())
+	}
 	if err != nil {
 		return err
 	}
@@ -67,6 +70,10 @@ func (h *handler) hold(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	// A lease that is picked up is let in even past the bound, or it would be lost.
+	if err := body.linger(r.Context()); err != nil && body.Lease == "" {
+		return err
+	}
 	delivered := make(chan struct{})
 	defer close(delivered)
 	grant, events, err := h.locker.Hold(r.Context(), lock.HoldRequest{
@@ -76,7 +83,8 @@ func (h *handler) hold(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	w.Header().Set("Content-Type", "application/x-ndjson")
-	// A failure to write ends the request's context, and so the events.
+	// A failure to write ends the request's context, and so the events. That frees
+	// the lock, so a holder that doesn't read has no deadline: it may be at work.
 	reply := http.NewResponseController(w)
 	writeLine(w, toGrantReply(grant))
 	_ = reply.Flush()

@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -15,8 +13,10 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/admission"
 	"github.com/sluice/sluice/internal/grpcapi"
 	"github.com/sluice/sluice/internal/httpapi"
+	"github.com/sluice/sluice/internal/httpserver"
 	"github.com/sluice/sluice/internal/netaddr"
 	"github.com/sluice/sluice/internal/ops"
 	"github.com/sluice/sluice/pkg/lock"
@@ -93,10 +93,11 @@ func Start(config Config) (*Sidecar, error) {
 			return nil, fmt.Errorf("--policies: %w", err)
 		}
 	}
+	gate, logger := &admission.Gate{}, s.store.Logger()
 	s.doors = []door{
-		{flag: "--http-addr", addr: &s.HTTP, guarded: true, server: s.httpServer(httpapi.New(s.limiter, s.locker, token, s.reloadRefusal))},
-		{flag: "--grpc-addr", addr: &s.GRPC, guarded: true, server: grpcapi.New(s.limiter, s.locker, token)},
-		{flag: "--ops-addr", addr: &s.Ops, server: s.httpServer(ops.New(s.notReady))},
+		{flag: "--http-addr", addr: &s.HTTP, guarded: true, server: httpserver.New(httpapi.New(s.limiter, s.locker, token, s.reloadRefusal), gate, logger)},
+		{flag: "--grpc-addr", addr: &s.GRPC, guarded: true, server: grpcapi.New(s.limiter, s.locker, token, gate)},
+		{flag: "--ops-addr", addr: &s.Ops, server: httpserver.New(ops.New(s.notReady), gate, logger)},
 	}
 	for i := range s.doors {
 		if err := s.doors[i].listen(token); err != nil {
@@ -158,16 +159,6 @@ func (d *door) listen(token *access.Token) error {
 	}
 	*d.addr = netaddr.Of(d.listener).String()
 	return nil
-}
-
-func (s *Sidecar) httpServer(handler http.Handler) *http.Server {
-	return &http.Server{
-		Handler:        handler,
-		ReadTimeout:    10 * time.Second,
-		IdleTimeout:    10 * time.Minute,
-		MaxHeaderBytes: 64 << 10,
-		ErrorLog:       slog.NewLogLogger(s.store.Logger().Handler(), slog.LevelWarn),
-	}
 }
 
 // notReady ignores Redis's health after the first try: a sidecar's readiness is

@@ -14,6 +14,8 @@ import (
 const (
 	// MaxRequestBytes bounds an HTTP body and a gRPC message.
 	MaxRequestBytes = 1 << 20
+	// MaxHeaderBytes bounds the headers of either.
+	MaxHeaderBytes = 16 << 10
 	// Window is HTTP/2's flow-control window. A fixed one saves the pings with
 	// which gRPC would keep measuring a loopback connection.
 	Window = 1 << 20

@@ -49,7 +49,14 @@ func (s *session) start(call *pb.Call, hear func(answer)) (id uint64, err error)
 	}
 	s.lastID++
 	call.Id = s.lastID
-	if s.unsent.Push(call) != nil {
+	switch call.Request.(type) {
+	case *pb.Call_Extend, *pb.Call_Release:
+		// A lease must not run out behind the app's own flood.
+		err = s.unsent.PushUrgent(call)
+	default:
+		err = s.unsent.Push(call)
+	}
+	if err != nil {
 		return 0, fault.New(fault.Overloaded, "more than %d calls are waiting to be sent to the sidecar: slow down and try again", maxUnsent)
 	}
 	s.waiting[s.lastID] = hear

@@ -34,6 +34,7 @@ type lane struct {
 	server   serverFacts
 	pipeline pipeline
 	replays  replayLog
+	backlog  backlog
 }
 
 func (l *lane) run() {
@@ -45,7 +46,7 @@ func (l *lane) run() {
 		if len(calls) == 0 {
 			return
 		}
-		for again := calls; len(again) > 0; {
+		for again := l.shed(calls); len(again) > 0; {
 			again = l.send(again)
 		}
 		clear(calls)
@@ -81,7 +82,9 @@ func (l *lane) send(calls []*Call) (again []*Call) {
 		return nil
 	}
 	defer l.pipeline.reset()
+	began := time.Now()
 	unconfirmed, err := l.exchange(ctx, runs)
+	l.backlog.pace = time.Since(began)
 	if errors.Is(err, errLinkClosed) {
 		l.disconnect()
 		return l.pipeline.recall()
@@ -255,6 +258,7 @@ func announced(addr, from string) string {
 }
 
 func (l *lane) lose(err error) *fault.Error {
+	l.backlog.pace = 0
 	l.disconnect()
 	l.store.suspectTopology()
 	return explain(l.node.addr, err)

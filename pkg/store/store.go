@@ -152,9 +152,15 @@ func (s *Store) route(c *Call) {
 }
 
 func (s *Store) enqueue(n *node, c *Call) {
-	switch err := n.lanes[s.laneOf(c)].queue.Push(c); {
+	var err error
+	if queue := n.lanes[s.laneOf(c)].queue; c.Class == Renewal {
+		err = queue.PushUrgent(c)
+	} else {
+		err = queue.Push(c)
+	}
+	switch {
 	case errors.Is(err, batch.ErrFull):
-		s.open.fail(c, errOverloaded)
+		s.open.fail(c, errBehind)
 	case err != nil:
 		s.park(c)
 	}
@@ -177,7 +183,7 @@ func (s *Store) park(c *Call) {
 	switch {
 	case s.life.Err() != nil:
 		refusal = errClosed
-	case len(s.parked) >= maxQueued:
+	case len(s.parked) >= maxQueued && c.Class != Renewal:
 		refusal = errOverloaded
 	default:
 		s.parked = append(s.parked, c)

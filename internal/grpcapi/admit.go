@@ -1,0 +1,114 @@
+package grpcapi
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/tap"
+
+	pb "github.com/sluice/sluice/api/sluice/v1"
+	"github.com/sluice/sluice/internal/admission"
+	"github.com/sluice/sluice/internal/text"
+	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/pkg/ratelimit"
+)
+
+// need is what a call takes at the gate.
+type need struct {
+	kind   admission.Kind
+	weight int
+}
+
+// message is a request, whose generated code knows its size.
+type message interface{ SizeVT() int }
+
+// needOf weighs a request that runs on a goroutine, or on a whole stream.
+func needOf(request message, least int) need {
+	kind, parts := admission.Lock, 1
+	switch r := request.(type) {
+	case *pb.CheckRequest:
+		kind = rateKind(r.GetWaitMs())
+	case *pb.CheckAllRequest:
+		kind, parts = rateKind(r.GetWaitMs()), len(r.GetChecks())
+	case *pb.SettleRequest:
+		kind = admission.Rate
+	case *pb.AcquireRequest:
+		kind, parts = admission.LockWait, len(r.GetNames())
+	case *pb.HoldRequest:
+		kind, parts = admission.LockWait, len(r.GetAcquire().GetNames())
+	case *pb.ExtendRequest, *pb.ReleaseRequest:
+		kind = admission.Upkeep
+	}
+	if kind.Waits() {
+		least = admission.Goroutine
+	}
+	// A list that is too long is for the core to refuse.
+	return need{kind, admission.Weight(least, request.SizeVT(), min(parts, ratelimit.MaxChecks))}
+}
+
+func rateKind(waitMillis int64) admission.Kind {
+	if waitMillis > 0 {
+		return admission.RateWait
+	}
+	return admission.Rate
+}
+
+// arrivalNeed is what a stream takes until its request is known.
+func arrivalNeed(method string) need {
+	switch method {
+	case pb.Sluice_CheckAll_FullMethodName:
+		return need{admission.Rate, admission.Stream + ratelimit.MaxChecks*text.MaxBytes}
+	case pb.Sluice_Acquire_FullMethodName, pb.Sluice_Hold_FullMethodName:
+		return need{admission.LockWait, admission.Goroutine}
+	case pb.Sluice_Inspect_FullMethodName, pb.Sluice_List_FullMethodName, pb.Sluice_Break_FullMethodName:
+		return need{admission.Lock, admission.Stream}
+	case pb.Sluice_Extend_FullMethodName, pb.Sluice_Release_FullMethodName, pb.Sluice_Session_FullMethodName:
+		return need{admission.Upkeep, admission.Stream}
+	}
+	if strings.HasPrefix(method, "/grpc.") {
+		return need{admission.Lock, admission.Stream}
+	}
+	return need{admission.Rate, admission.Stream}
+}
+
+// arrival is a stream whose request has yet to come.
+type arrival struct {
+	overdue *time.Timer
+	leave   func()
+}
+
+type arrivalKey struct{}
+
+func arrivalOf(ctx context.Context) arrival { return ctx.Value(arrivalKey{}).(arrival) }
+
+// arrive refuses a stream before it has a goroutine, and before its request is buffered.
+func (s *service) arrive(ctx context.Context, info *tap.Info) (context.Context, error) {
+	// Health is open, because probes can't send a token.
+	if !strings.HasPrefix(info.FullMethodName, "/grpc.health.") {
+		if err := s.token.Admit(strings.Join(info.Header["authorization"], ",")); err != nil {
+			return ctx, wire.Status(err)
+		}
+	}
+	n := arrivalNeed(info.FullMethodName)
+	if err := s.gate.Enter(n.kind, n.weight); err != nil {
+		return ctx, wire.Status(err)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	a := arrival{time.AfterFunc(admission.Patience, cancel), sync.OnceFunc(func() { s.gate.Leave(n.kind, n.weight) })}
+	context.AfterFunc(ctx, func() {
+		a.overdue.Stop()
+		a.leave()
+	})
+	return context.WithValue(ctx, arrivalKey{}, a), nil
+}
+
+// admit trades a stream's arrival for what its request needs.
+func (s *service) admit(ctx context.Context, request message) (need, error) {
+	a := arrivalOf(ctx)
+	a.overdue.Stop()
+	a.leave()
+	n := needOf(request, admission.Stream)
+	return n, s.gate.Enter(n.kind, n.weight)
+}
