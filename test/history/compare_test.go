@@ -5,11 +5,22 @@ package history
 import (
 	"flag"
 	"math/rand/v2"
+	"syscall"
 	"testing"
 	"time"
 )
 
 var rounds = flag.Int("rounds", 1, "how often each fault strikes in TestDoubleHolders, at least")
+
+// unaidedRestart keeps one sidecar from writing its leases back, which at a grace
+// of 0 would race the rivals. Leases no longer than the grace need no sidecar.
+var unaidedRestart = fault{"a primary restarts empty", func(w *world) {
+	if len(w.sidecars) > 0 {
+		must(w.t, w.sidecars[0].Signal(syscall.SIGSTOP))
+		defer func() { must(w.t, w.sidecars[0].Signal(syscall.SIGCONT)) }()
+	}
+	w.restartPrimaryEmpty()
+}}
 
 // TestDoubleHolders shows that the checker can fail: each setup that lacks a defence
 // has double holders, under the faults that give the defaults none.
@@ -23,14 +34,14 @@ func TestDoubleHolders(t *testing.T) {
 		// expected says whether a fault must give a double holder, or must not. If absent, it may.
 		expected map[string]bool
 	}{
-		"defaults":        {sidecars(), map[string]bool{stalledFailover.name: false, emptyRestart.name: false}},
+		"defaults":        {sidecars(), map[string]bool{stalledFailover.name: false, unaidedRestart.name: false}},
 		"lock-replicas=0": {sidecars("--lock-replicas=0"), map[string]bool{stalledFailover.name: true}},
-		"restart-grace=0": {sidecars("--restart-grace=0s"), map[string]bool{emptyRestart.name: true}},
-		"redsync":         {(*world).withRedsync, map[string]bool{stalledFailover.name: true, emptyRestart.name: true}},
+		"restart-grace=0": {sidecars("--restart-grace=0s"), map[string]bool{unaidedRestart.name: true}},
+		"redsync":         {(*world).withRedsync, map[string]bool{stalledFailover.name: true, unaidedRestart.name: true}},
 	} {
 		runs[name] = func(t *testing.T) {
 			w := c.setUp(newWorld(t, 1))
-			for _, f := range []fault{stalledFailover, emptyRestart} {
+			for _, f := range []fault{stalledFailover, unaidedRestart} {
 				expected, known := c.expected[f.name]
 				found := w.doubleHolders(f, expected)
 				if known && expected != (len(found) > 0) {

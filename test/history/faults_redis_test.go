@@ -39,12 +39,11 @@ func (w *world) flushScripts() {
 
 // cutConnections cuts often, to catch some calls between their script and its reply.
 func (w *world) cutConnections() {
-	for range 25 {
+	for began := time.Now(); time.Since(began) < 1500*time.Millisecond; time.Sleep(20 * time.Millisecond) {
 		for _, server := range w.cluster.Servers {
 			for _, kind := range []string{"normal", "pubsub"} {
 				must(w.t, server.Client.ClientKillByFilter(w.t.Context(), "TYPE", kind).Err())
 			}
 		}
-		w.pause(0, 40*time.Millisecond)
 	}
 }

@@ -15,7 +15,6 @@ type fault struct {
 }
 
 var (
-	emptyRestart    = fault{"a primary restarts empty", (*world).restartPrimaryEmpty}
 	stalledFailover = fault{"replication stalls, then a forced failover", (*world).stallThenForceFailover}
 
 	allFaults = []fault{
@@ -25,7 +24,7 @@ var (
 		{"a primary is killed", (*world).killPrimary},
 		{"a primary freezes", (*world).freezePrimary},
 		{"CLUSTER FAILOVER", (*world).failOver},
-		emptyRestart,
+		{"a primary restarts empty", (*world).restartPrimaryEmpty},
 		stalledFailover,
 		{"replication stalls, then the primary is killed", (*world).stallThenKillPrimary},
 		{"a replica is killed", (*world).killReplica},
