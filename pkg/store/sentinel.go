@@ -23,6 +23,8 @@ type opinion struct {
 	primaryIsHealthy bool
 	// replicaIsDown has every replica that the Sentinel knows.
 	replicaIsDown map[string]bool
+	// unheard has those that have not answered it since it listed them.
+	unheard []string
 }
 
 func (o opinion) majority() int { return (len(o.others)+1)/2 + 1 }
@@ -74,10 +76,13 @@ func (s *scout) askSentinels(ctx context.Context) (view, *fault.Error) {
 
 // weigh follows the latest failover. It gives a replica up only when a majority
 // does: the Sentinels that are cut off with a primary see all its replicas as down.
+//
+// A failover lists the old primary as a new replica, and it takes another 30 s to be
+// marked down. One that a majority has not heard from can't be promoted, and is left out.
 func weigh(opinions []opinion) view {
 	latest := slices.MaxFunc(opinions, func(a, b opinion) int { return cmp.Compare(a.epoch, b.epoch) })
 	found := view{kind: "sentinel", shards: []shard{{addr: latest.primary}}}
-	downVotes := map[string]int{}
+	downVotes, absentVotes := map[string]int{}, map[string]int{}
 	majority := 0
 	for _, o := range opinions {
 		found.peers = append(found.peers, o.others...)
@@ -91,10 +96,15 @@ func weigh(opinions []opinion) view {
 				votes++
 			}
 			downVotes[replica] = votes
+			if down || slices.Contains(o.unheard, replica) {
+				absentVotes[replica]++
+			}
 		}
 	}
 	for replica, votes := range downVotes {
-		found.shards[0].replicas.add(replica, votes >= majority)
+		if failed := votes >= majority; failed || absentVotes[replica] < majority {
+			found.shards[0].replicas.add(replica, failed)
+		}
 	}
 	return found
 }
@@ -124,6 +134,9 @@ func askSentinel(ctx context.Context, link *link, addr, name string) (opinion, e
 	for _, instance := range append(replicas.Val(), primary.Val()) {
 		if at := instanceAddr(instance); at != o.primary {
 			o.replicaIsDown[at] = strings.Contains(instance["flags"], "s_down")
+			if instance["info-refresh"] == "0" && instance["master-host"] == "?" {
+				o.unheard = append(o.unheard, at)
+			}
 		}
 	}
 	return o, nil

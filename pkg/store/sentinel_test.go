@@ -9,6 +9,8 @@ func TestWeighingSentinels(t *testing.T) {
 	of := func(primary string, epoch int, replicaIsDown bool) opinion {
 		return opinion{primary: primary, epoch: epoch, others: []string{"s2", "s3"}, replicaIsDown: map[string]bool{"r": replicaIsDown}}
 	}
+	unheard := of("b", 1, false)
+	unheard.unheard = []string{"r"}
 	for name, c := range map[string]struct {
 		opinions []opinion
 		primary  string
@@ -18,6 +20,8 @@ func TestWeighingSentinels(t *testing.T) {
 		"one cut off with the primary can't":    {[]opinion{of("a", 0, true)}, "a", 1},
 		"nor can a split vote":                  {[]opinion{of("a", 0, true), of("a", 0, false)}, "a", 1},
 		"nor one that follows an old primary":   {[]opinion{of("a", 0, true), of("b", 1, true)}, "b", 1},
+		"one that a majority never heard from":  {[]opinion{unheard, unheard}, "b", 0},
+		"unless it answered one of them":        {[]opinion{unheard, of("b", 1, false)}, "b", 1},
 		"the latest failover wins in any order": {[]opinion{of("b", 1, false), of("a", 0, false)}, "b", 1},
 	} {
 		if got := weigh(c.opinions).shards[0]; got.addr != c.primary || len(got.replicas.live) != c.replicas {
