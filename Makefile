@@ -17,7 +17,7 @@ in_each = (status=0; for module in $(1); do \
 	echo "== $@: $$module"; (cd $$module && $(2)) || status=1; \
 	done; exit $$status)
 
-.PHONY: help run build test lint fmt generate check-generated check-tidy demo bench
+.PHONY: help run build test test-faults soak lint fmt generate check-generated check-tidy demo bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
@@ -32,8 +32,18 @@ build: ## Build bin/sidecar
 test: ## Run every test with -race, on real Redis; takes TEST_FLAGS
 	@$(WITH_REDIS) $(WITH_PYTHON) $(WITH_JAVA) $(call in_each,$(MODULES),go test -race -count=1 $(TEST_FLAGS) ./...)
 
+# These tests mostly wait for Redis's timers, so many run at once.
+test-faults: ## Prove the fault table, with real partitions; needs root; takes TEST_FLAGS
+	@$(WITH_REDIS) cd test && go test -tags faults -count=1 -p 1 -parallel 12 -timeout 30m $(TEST_FLAGS) ./faults ./history
+
+SOAK_LENGTH ?= 30m
+SOAK_SEED ?= new
+
+soak: ## Check a long history under random faults; takes SOAK_LENGTH and SOAK_SEED
+	@$(WITH_REDIS) cd test && go test -tags faults -count=1 -v -timeout 0 ./history -run RandomFaults -length $(SOAK_LENGTH) -seeds $(SOAK_SEED)
+
 lint: $(TOOLS)/golangci-lint ## Run go vet, the linters and the format check
-	@$(call in_each,$(MODULES),go vet ./... && "$(CURDIR)/$(TOOLS)/golangci-lint" run ./...)
+	@$(call in_each,$(MODULES),go vet -tags faults ./... && "$(CURDIR)/$(TOOLS)/golangci-lint" run ./...)
 
 fmt: $(TOOLS)/golangci-lint ## Format the Go code
 	$(TOOLS)/golangci-lint fmt

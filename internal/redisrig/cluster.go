@@ -25,11 +25,10 @@ type cluster struct{ *Rig }
 
 func (c cluster) form(ctx context.Context) error {
 	for range shardCount * (1 + c.options.Replicas) {
-		_, err := c.addDataServer(ctx,
+		_, err := c.addDataServer(ctx, append(
+			c.options.hurried("cluster-node-timeout 3000", "cluster-replica-validity-factor 0"),
 			"cluster-enabled yes",
-			"cluster-node-timeout 3000",
-			"cluster-allow-replica-migration no",
-			"cluster-replica-validity-factor 0")
+			"cluster-allow-replica-migration no")...)
 		if err != nil {
 			return err
 		}
@@ -70,7 +69,7 @@ func (c cluster) introduce(ctx context.Context) error {
 			return err
 		}
 		for _, peer := range c.Servers[:i] {
-			if err := s.command(ctx, "CLUSTER", "MEET", loopback, peer.port.String(), peer.busPort.String()); err != nil {
+			if err := s.command(ctx, "CLUSTER", "MEET", peer.Host.IP, peer.port.String(), peer.busPort.String()); err != nil {
 				return err
 			}
 		}

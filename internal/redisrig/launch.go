@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -27,13 +28,12 @@ type serverSpec struct {
 func (r *Rig) addDataServer(ctx context.Context, config ...string) (*Server, error) {
 	_, inCluster := r.topology.(cluster)
 	s, err := r.launch(ctx, serverSpec{
-		config: append([]string{
+		config: slices.Concat([]string{
 			`save ""`,
 			"appendonly no",
-			"repl-diskless-sync-delay 0",
 			fmt.Sprintf("requirepass %q", r.options.Password),
 			fmt.Sprintf("masterauth %q", r.options.Password),
-		}, config...),
+		}, r.options.hurried("repl-diskless-sync-delay 0"), config),
 		args:       r.options.Args,
 		password:   r.options.Password,
 		clusterBus: inCluster,
@@ -49,8 +49,15 @@ func (r *Rig) addDataServer(ctx context.Context, config ...string) (*Server, err
 // between their choice and their use.
 func (r *Rig) launch(ctx context.Context, spec serverSpec) (*Server, error) {
 	const attempts = 5
+	host := Host{IP: loopback}
+	if r.options.NewHost != nil {
+		var err error
+		if host, err = r.options.NewHost(); err != nil {
+			return nil, err
+		}
+	}
 	for attempt := 1; ; attempt++ {
-		s := &Server{program: r.program, tune: spec.tune}
+		s := &Server{Host: host, program: r.program, tune: spec.tune}
 		err := r.prepare(s, spec)
 		if err == nil {
 			err = s.run(ctx)
@@ -73,7 +80,7 @@ func (r *Rig) prepare(s *Server, spec serverSpec) (err error) {
 	if s.dir, err = os.MkdirTemp(r.dir, s.port.String()+"-"); err != nil {
 		return err
 	}
-	s.Addr = s.port.addr()
+	s.Addr = net.JoinHostPort(s.Host.IP, s.port.String())
 	s.Client = redis.NewClient(&redis.Options{
 		Addr:                     s.Addr,
 		Password:                 spec.password,
@@ -83,7 +90,10 @@ func (r *Rig) prepare(s *Server, spec serverSpec) (err error) {
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 	})
 
-	config := []string{"bind " + loopback, fmt.Sprintf("dir %q", s.dir)}
+	config := []string{"bind " + s.Host.IP, fmt.Sprintf("dir %q", s.dir)}
+	if s.Host.IP != loopback {
+		config = append(config, "protected-mode no")
+	}
 	if r.options.TLS {
 		config = append(config, r.tlsDirectives(s.port)...)
 	} else {

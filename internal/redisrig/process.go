@@ -29,15 +29,15 @@ func findProgram() (string, error) {
 		"run `make test`, which gets one, or set " + programVariable + " to its path")
 }
 
-// spawn runs a program with its output in a fresh file at logPath.
-func spawn(program string, args []string, logPath string) (*childproc.Process, error) {
+// spawn runs a command with its output in a fresh file at logPath.
+func spawn(command []string, logPath string) (*childproc.Process, error) {
 	log, err := os.Create(logPath)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = log.Close() }()
 
-	cmd := exec.Command(program, args...)
+	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Stdout, cmd.Stderr = log, log
 	return childproc.Start(cmd)
 }

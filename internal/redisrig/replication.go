@@ -15,7 +15,7 @@ func (r *Rig) addReplicatedPrimary(ctx context.Context) (*Server, error) {
 		return nil, err
 	}
 	for range r.options.Replicas {
-		if _, err := r.addDataServer(ctx, "replicaof "+loopback+" "+primary.port.String()); err != nil {
+		if _, err := r.addDataServer(ctx, "replicaof "+primary.Host.IP+" "+primary.port.String()); err != nil {
 			return nil, err
 		}
 	}

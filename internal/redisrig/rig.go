@@ -28,6 +28,19 @@ type Options struct {
 	// Args are extra arguments for each data server, such as "--maxmemory",
 	// "10mb". They override the rig's own settings.
 	Args []string
+	// DefaultTimers leaves Redis's timeouts and its sync delay as they ship. A
+	// failure then takes 15 to 30 seconds to be noticed, not 3.
+	DefaultTimers bool
+	// NewHost, if set, is called for a place to run each server, in place of
+	// loopback. It does not go with TLS.
+	NewHost func() (Host, error)
+}
+
+// Host is where a server runs.
+type Host struct {
+	IP string
+	// Enter goes before a command, to run it there under the same process id.
+	Enter []string
 }
 
 // Rig is a group of running servers.
@@ -81,7 +94,7 @@ func (r *Rig) start(t topology) (_ *Rig, err error) {
 			return nil, fmt.Errorf("redisrig: issue certificates: %w", err)
 		}
 	}
-	ctx, cancel := withPatience()
+	ctx, cancel := r.options.withPatience()
 	defer cancel()
 	if err := t.form(ctx); err != nil {
 		return nil, fmt.Errorf("redisrig: %w", err)
@@ -100,7 +113,7 @@ func (r *Rig) Close() {
 // Primaries returns the current primaries that are neither killed nor frozen.
 // It fails if there is none, as during a failover.
 func (r *Rig) Primaries() ([]*Server, error) {
-	ctx, cancel := withPatience()
+	ctx, cancel := r.options.withPatience()
 	defer cancel()
 	primaries, err := r.topology.primaries(ctx)
 	if err == nil && len(primaries) == 0 {
@@ -113,7 +126,7 @@ func (r *Rig) Primaries() ([]*Server, error) {
 // none, as during a failover.
 func (r *Rig) PrimaryFor(key string) (*Server, error) {
 	if c, ok := r.topology.(cluster); ok {
-		ctx, cancel := withPatience()
+		ctx, cancel := r.options.withPatience()
 		defer cancel()
 		return c.primaryFor(ctx, key)
 	}
@@ -126,9 +139,16 @@ func (r *Rig) PrimaryFor(key string) (*Server, error) {
 
 // ReplicasOf returns the live servers that follow primary, in sync or not.
 func (r *Rig) ReplicasOf(primary *Server) ([]*Server, error) {
-	ctx, cancel := withPatience()
+	ctx, cancel := r.options.withPatience()
 	defer cancel()
 	return r.replicasOf(ctx, primary)
+}
+
+// AwaitReplicas returns once count replicas have all that primary has written.
+func (r *Rig) AwaitReplicas(primary *Server, count int) error {
+	ctx, cancel := r.options.withPatience()
+	defer cancel()
+	return awaitReplicas(ctx, primary, count)
 }
 
 // Failover has a replica take over from a live primary. It returns the new
@@ -137,7 +157,7 @@ func (r *Rig) ReplicasOf(primary *Server) ([]*Server, error) {
 // A Cluster loses no write on the way. Sentinel can: the old primary accepts
 // writes until it is told to follow the new one.
 func (r *Rig) Failover(primary *Server) (*Server, error) {
-	ctx, cancel := withPatience()
+	ctx, cancel := r.options.withPatience()
 	defer cancel()
 	primaries, err := r.topology.primaries(ctx)
 	if err != nil {

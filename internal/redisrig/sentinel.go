@@ -35,16 +35,19 @@ func (g sentinel) form(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	config := []string{
-		fmt.Sprintf("sentinel monitor %s %s %s %d", MasterName, loopback, primary.port, sentinelQuorum),
+	config := []string{fmt.Sprintf("sentinel monitor %s %s %s %d", MasterName, primary.Host.IP, primary.port, sentinelQuorum)}
+	config = append(config, g.options.hurried(
 		fmt.Sprintf("sentinel down-after-milliseconds %s 3000", MasterName),
-		fmt.Sprintf("sentinel failover-timeout %s 4000", MasterName),
-	}
+		fmt.Sprintf("sentinel failover-timeout %s 4000", MasterName))...)
 	if g.options.Password != "" {
 		config = append(config, fmt.Sprintf("sentinel auth-pass %s %q", MasterName, g.options.Password))
 	}
+	spec := serverSpec{config: config, args: []string{"--sentinel"}}
+	if !g.options.DefaultTimers {
+		spec.tune = hurrySentinel
+	}
 	for range sentinelCount {
-		s, err := g.launch(ctx, serverSpec{config: config, args: []string{"--sentinel"}, tune: hurrySentinel})
+		s, err := g.launch(ctx, spec)
 		if err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -22,6 +23,8 @@ import (
 type Server struct {
 	// Addr is the server's host:port.
 	Addr string
+	// Host is where it runs.
+	Host Host
 	// Client talks to this server alone. It stays usable across a Restart.
 	Client *redis.Client
 
@@ -42,6 +45,14 @@ var errPortTaken = errors.New("port taken")
 // Pid returns the id of the server's latest process.
 func (s *Server) Pid() int { return s.current().Pid }
 
+// Log returns what the server's latest process has logged.
+func (s *Server) Log() string {
+	log, _ := os.ReadFile(s.logPath())
+	return string(log)
+}
+
+func (s *Server) logPath() string { return filepath.Join(s.dir, "server.log") }
+
 // Kill ends the server with SIGKILL and returns once it is gone.
 func (s *Server) Kill() {
 	if p := s.current(); p != nil {
@@ -58,7 +69,7 @@ func (s *Server) Restart() error {
 	if err := os.Remove(filepath.Join(s.dir, "dump.rdb")); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	ctx, cancel := withPatience()
+	ctx, cancel := Options{}.withPatience()
 	defer cancel()
 	return s.run(ctx)
 }
@@ -101,8 +112,7 @@ func live(servers []*Server) []*Server {
 
 // run starts a process and returns once it answers.
 func (s *Server) run(ctx context.Context) error {
-	logPath := filepath.Join(s.dir, "server.log")
-	p, err := spawn(s.program, s.args, logPath)
+	p, err := spawn(slices.Concat(s.Host.Enter, []string{s.program}, s.args), s.logPath())
 	if err != nil {
 		return err
 	}
@@ -121,8 +131,8 @@ func (s *Server) run(ctx context.Context) error {
 	}
 	if err != nil {
 		p.Kill()
-		log, _ := os.ReadFile(logPath)
-		if strings.Contains(string(log), "Address already in use") {
+		log := s.Log()
+		if strings.Contains(log, "Address already in use") {
 			err = errPortTaken
 		}
 		return fmt.Errorf("start a server on %s: %w; its log:\n%s", s.Addr, err, log)

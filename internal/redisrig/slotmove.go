@@ -23,7 +23,7 @@ func (r *Rig) BeginSlotMove(key string) (*SlotMove, error) {
 	if !ok {
 		return nil, errors.New("a slot move needs a Cluster")
 	}
-	ctx, cancel := withPatience()
+	ctx, cancel := r.options.withPatience()
 	defer cancel()
 	m, err := c.planMove(ctx, key)
 	if err != nil {
@@ -70,9 +70,9 @@ func (c cluster) planMove(ctx context.Context, key string) (_ *SlotMove, err err
 // MoveKeys migrates all the slot's keys and leaves the move open.
 func (m *SlotMove) MoveKeys() error {
 	const keysPerCall, timeoutMillis = 1000, "5000"
-	ctx, cancel := withPatience()
+	ctx, cancel := m.cluster.options.withPatience()
 	defer cancel()
-	migrate := []string{"MIGRATE", loopback, m.To.port.String(), "", "0", timeoutMillis}
+	migrate := []string{"MIGRATE", m.To.Host.IP, m.To.port.String(), "", "0", timeoutMillis}
 	if password := m.cluster.options.Password; password != "" {
 		migrate = append(migrate, "AUTH", password)
 	}
@@ -93,7 +93,7 @@ func (m *SlotMove) Finish() error {
 	if err := m.MoveKeys(); err != nil {
 		return err
 	}
-	ctx, cancel := withPatience()
+	ctx, cancel := m.cluster.options.withPatience()
 	defer cancel()
 	// The new owner first, or the two would redirect to each other.
 	for _, s := range []*Server{m.To, m.From} {
