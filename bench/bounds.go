@@ -21,14 +21,14 @@ type bound struct {
 	measure      func(ctx context.Context, s settings, a *arena) (float64, error)
 }
 
-var bounds = []bound{
+var bounds = append([]bound{
 	{"Leases lost, of 10,000 that one client keeps for 35 s", "%.0f", 0, 0, keepLeases},
 	{"Scripts run for a denied flood, by Go client", "%.3f%%", 0, 1, flood(clientDenials)},
 	{"Scripts run for a denied flood, over HTTP", "%.3f%%", 0, 1, flood(httpDenials)},
 	{"Bytes in Redis for one tier, at its largest", "%.0f", 1, 4096, largestTier},
 	{"Share of 200 a second that 1,000 waiters get", "%.1f%%", 95, 100, waiters(200, time.Second)},
 	{"Share of 500 in 100 ms that 1,000 waiters get", "%.1f%%", 95, 100, waiters(500, 100*time.Millisecond)},
-}
+}, recoveryBounds...)
 
 func flood(denials contender) func(context.Context, settings, *arena) (float64, error) {
 	return func(ctx context.Context, s settings, a *arena) (float64, error) {

@@ -106,6 +106,9 @@ func runOn(ctx context.Context, s settings, store store) (misses []string, err e
 			continue
 		}
 		figure, err := b.measure(ctx, s, a)
+		if errors.Is(err, errOtherStore) {
+			continue
+		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", b.what, err)
 		}
