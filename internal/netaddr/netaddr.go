@@ -2,6 +2,7 @@
 package netaddr
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,6 +16,8 @@ import (
 
 // DefaultGRPC is where the sidecar serves gRPC, and so where clients look.
 const DefaultGRPC = "127.0.0.1:7421"
+
+const socketMode = 0o600
 
 // Addr is an address in the form that package net takes.
 type Addr struct {
@@ -75,11 +78,11 @@ func (a Addr) Listen() (net.Listener, error) {
 			return nil, err
 		}
 	}
-	listener, err := net.Listen(a.Network, a.Address)
+	listener, err := private.Listen(context.Background(), a.Network, a.Address)
 	if err != nil {
 		return nil, err
 	}
-	if err := os.Chmod(a.Address, 0o600); err != nil {
+	if err := os.Chmod(a.Address, socketMode); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
 	return listener, nil

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package netaddr
+
+import "net"
+
+var private net.ListenConfig
