@@ -105,6 +105,25 @@ func TestToken(t *testing.T) {
 	wantEqual(t, "the log has the token", strings.Contains(s.Log(), token), false)
 }
 
+func TestTheClientReadsItsTokenAgainWhenItReconnects(t *testing.T) {
+	t.Parallel()
+	tokenFile := fileWith(t, "first")
+	s := fleetOn(t, "single").start(t, "--token-file="+tokenFile, "--grpc-addr="+socketAddr(t))
+	c := s.client(t, client.WithTokenFile(tokenFile))
+	must(t, errorOf(c.Check(patient(t), roomyRate)))
+
+	replaceFile(t, tokenFile, "second")
+	s.terminate(t)
+	s.again(t)
+	must(t, errorOf(c.Peek(patient(t), roomyRate)))
+}
+
+// replaceFile never lets a reader see the file empty.
+func replaceFile(t *testing.T, path, content string) {
+	t.Helper()
+	must(t, os.Rename(fileWith(t, content), path))
+}
+
 func TestUnixSockets(t *testing.T) {
 	t.Parallel()
 	s := fleetOn(t, "embedded").start(t, "--http-addr="+socketAddr(t), "--grpc-addr="+socketAddr(t))

@@ -166,6 +166,7 @@ func TestPasswordIsNeverPrinted(t *testing.T) {
 		"a bad escape":      "redis://:" + password + "%zz@" + addr,
 		"a slash":           "redis://:" + password + "/" + password + "@" + addr,
 		"a hash":            "redis://:" + password + "#@" + addr,
+		"an ampersand":      "redis://" + addr + "?master_name=m&password=x&" + password,
 		"a question mark":   "redis://:" + password + "?@" + addr,
 	} {
 		t.Run(why, func(t *testing.T) {
