@@ -6,11 +6,13 @@ import (
 	"time"
 )
 
-func span(from, to time.Duration) Span { return Span{from * time.Millisecond, to * time.Millisecond} }
+func ms(n int) time.Duration { return time.Duration(n) * time.Millisecond }
+
+func span(from, to int) Span { return Span{ms(from), ms(to)} }
 
 // lease takes its times in milliseconds.
-func lease(permits, token int64, asked, granted, until time.Duration) Lease {
-	return Lease{Name: "a", Permits: permits, Token: token, Call: span(asked, granted), Until: until * time.Millisecond}
+func lease(permits, token int64, asked, granted, until int) Lease {
+	return Lease{Name: "a", Permits: permits, Token: token, Call: span(asked, granted), Until: ms(until)}
 }
 
 func wantKind(t *testing.T, found []Violation, want Kind) {
@@ -55,7 +57,7 @@ func TestTokensRiseAcrossEpochs(t *testing.T) {
 
 func TestViolationNamesOnlyTheCulprits(t *testing.T) {
 	var leases []Lease
-	for i := range time.Duration(1000) {
+	for i := range 1000 {
 		leases = append(leases, lease(1, int64(i+1), 10*i, 10*i+1, 10*i+5))
 	}
 	leases[600].Until += 8 * time.Millisecond

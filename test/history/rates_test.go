@@ -6,11 +6,11 @@ import (
 )
 
 func TestRateChecker(t *testing.T) {
-	call := func(outcome Outcome, cost int64, from, to time.Duration) Check {
+	call := func(outcome Outcome, cost int64, from, to int) Check {
 		return Check{Cost: cost, Call: span(from, to), Outcome: outcome}
 	}
-	yes := func(cost int64, at time.Duration) Check { return call(Admitted, cost, at, at+1) }
-	no := func(cost int64, at time.Duration) Check { return call(Denied, cost, at, at+1) }
+	yes := func(cost int64, at int) Check { return call(Admitted, cost, at, at+1) }
+	no := func(cost int64, at int) Check { return call(Denied, cost, at, at+1) }
 
 	// The limit is 3 in 1000 ms, and all is calm at 5000 ms.
 	for _, c := range []struct {
