@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/storetest"
 	"github.com/sluice/sluice/pkg/fault"
 	"github.com/sluice/sluice/pkg/ratelimit"
+	"github.com/sluice/sluice/pkg/store"
 )
 
 func TestADeniedUserTakesNothingFromTheSite(t *testing.T) {
@@ -120,6 +121,39 @@ func TestAFloodOfCheckAllDeniesNobodyElse(t *testing.T) {
 	first.wantUsed(t, site, others+floodLimit)
 	if admitted.Load() != floodLimit {
 		t.Errorf("%d of the flood's %d were admitted", admitted.Load(), tries.Load())
+	}
+}
+
+// What is given back leaves a trace, so a key that is missing was never charged.
+func TestASharedLimitIsNotChargedEvenForAMoment(t *testing.T) {
+	env := redistest.Shared(t, "cluster")
+	rival := newFixture(t, env.URL)
+	site, user := inline("site", 5, 1, time.Hour), inline("user", 1, 1, time.Hour)
+	calls, options := 0, rival.options
+	options.Outage = func(store.Class) bool {
+		// Both keys have been seen to fit.
+		if calls++; calls == 3 {
+			ask(t, rival.Check, user)
+		}
+		return false
+	}
+	s := storetest.Open(t, options)
+	limiter := ratelimit.New(s)
+	defer limiter.Close()
+	<-s.Tried()
+
+	// The user loses a race. Then it has room, but is locked out.
+	limiter.SetPolicies(rival.with(t, `login: {limits: [{limit: 100, window: 1m}], block_for: 1h}`).Policies())
+	ask(t, rival.Check, under("login", "user", 101))
+	for _, own := range []ratelimit.Check{user, under("login", "user", 1)} {
+		if v, err := limiter.CheckAll(t.Context(), []ratelimit.Check{site, own}, 0); err != nil || v.Allowed {
+			t.Fatalf("got %+v, %v", v, err)
+		}
+		key := s.RateKey("site", time.Hour.Milliseconds())
+		primary, err := env.Rig.PrimaryFor(key)
+		if err != nil || primary.Client.Exists(t.Context(), key).Val() != 0 {
+			t.Fatalf("the site was charged, or %v", err)
+		}
 	}
 }
 
