@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -28,7 +29,7 @@ var bounds = append([]bound{
 	{"Bytes in Redis for one tier, at its largest", "%.0f", 1, 4096, largestTier},
 	{"Share of 200 a second that 1,000 waiters get", "%.1f%%", 95, 100, waiters(200, time.Second)},
 	{"Share of 500 in 100 ms that 1,000 waiters get", "%.1f%%", 95, 100, waiters(500, 100*time.Millisecond)},
-}, recoveryBounds...)
+}, slices.Concat(recoveryBounds, overloadBounds())...)
 
 func flood(denials contender) func(context.Context, settings, *arena) (float64, error) {
 	return func(ctx context.Context, s settings, a *arena) (float64, error) {

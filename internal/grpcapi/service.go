@@ -22,6 +22,8 @@ type service struct {
 	token   *access.Token
 	gate    *admission.Gate
 	crew    crew
+	// tries and waits are for the acquires of sessions.
+	tries, waits turns
 	// running ends when the sidecar begins to stop.
 	running context.Context
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/sluice/sluice/internal/batch"
 	"github.com/sluice/sluice/internal/wire"
 	"github.com/sluice/sluice/pkg/fault"
-	"github.com/sluice/sluice/pkg/lock"
 	"github.com/sluice/sluice/pkg/ratelimit"
 )
 
@@ -173,23 +172,6 @@ func (ss *session) start(call *pb.Call) {
 	default:
 		ss.answer(id, &pb.Reply{}, fault.New(fault.Unsupported, "this sidecar does not know the call: upgrade it to the client's version"))
 	}
-}
-
-func (ss *session) startAcquire(id uint64, r *pb.AcquireRequest) {
-	request := toLockRequest(r)
-	request.OnQueued = func(place lock.Place) {
-		ss.answer(id, &pb.Reply{Response: &pb.Reply_Queued{Queued: &pb.Queued{Name: place.Name, Ticket: place.Ticket}}}, nil)
-	}
-	request.OnDelayed = func(reason error) {
-		ss.answer(id, &pb.Reply{Response: &pb.Reply_Delayed{Delayed: wire.FromError(reason)}}, nil)
-	}
-	ss.serve(id, r, func(ctx context.Context) (*pb.Reply, error) {
-		grant, err := ss.service.locker.Acquire(ctx, request)
-		if err == nil {
-			ss.app.granted(grant)
-		}
-		return &pb.Reply{Response: &pb.Reply_Acquire{Acquire: fromGrant(grant)}}, err
-	})
 }
 
 // serve runs a call on a goroutine. One that doesn't wait is finished even if the

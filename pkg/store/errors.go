@@ -17,9 +17,8 @@ import (
 )
 
 var (
-	errClosed     = fault.New(fault.Unavailable, "the sidecar is stopping: try again")
-	errOutage     = fault.New(fault.Unavailable, "Redis is away, as the test asked")
-	errOverloaded = fault.New(fault.Overloaded, "more than %d calls are waiting for Redis: slow down and try again", maxQueued)
+	errClosed = fault.New(fault.Unavailable, "the sidecar is stopping: try again")
+	errOutage = fault.New(fault.Unavailable, "Redis is away, as the test asked")
 )
 
 // Replies with which Redis turns a script away, unrun, because of a passing state.

@@ -184,7 +184,7 @@ func (s *Store) park(c *Call) {
 	case s.life.Err() != nil:
 		refusal = errClosed
 	case len(s.parked) >= maxQueued && c.Class != Renewal:
-		refusal = errOverloaded
+		refusal = errBehind
 	default:
 		s.parked = append(s.parked, c)
 	}
