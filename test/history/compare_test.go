@@ -25,6 +25,7 @@ var unaidedRestart = fault{"a primary restarts empty", func(w *world) {
 // TestDoubleHolders shows that the checker can fail: each setup that lacks a defence
 // has double holders, under the faults that give the defaults none.
 func TestDoubleHolders(t *testing.T) {
+	t.Parallel()
 	sidecars := func(flags ...string) func(*world) *world {
 		return func(w *world) *world { return w.withSidecars(flags...) }
 	}

@@ -33,6 +33,7 @@ type world struct {
 	// With plain redsync, there are no sidecars and no clients.
 	sidecars []*sidecarrig.Sidecar
 	clients  []*client.Client
+	gags     [appCount]gag
 
 	epoch   *epoch
 	checker LockChecker
@@ -63,7 +64,7 @@ func (w *world) withSidecars(flags ...string) *world {
 				w.t.Logf("sidecar %d last logged:\n%s", i, strings.Join(lines[max(len(lines)-10, 0):], "\n"))
 			}
 		})
-		c, err := client.New(client.WithAddr(addr))
+		c, err := client.New(client.WithAddr(addr), client.WithDialer(w.gags[i].dial))
 		must(w.t, err)
 		w.t.Cleanup(func() { _ = c.Close() })
 		w.clients, w.lockers = append(w.clients, c), append(w.lockers, sluiceLocker{c})
