@@ -23,7 +23,8 @@ import (
 type Env struct {
 	// Name is "embedded", "single", "sentinel" or "cluster".
 	Name string
-	// URL is the value for the sidecar's --redis flag.
+	// URL is the value for the sidecar's --redis flag. It names the least
+	// privileged user, so every test proves that user's rights.
 	URL string
 	// Rig is nil for the embedded store.
 	Rig *redisrig.Rig
@@ -39,6 +40,7 @@ type sharedRig struct {
 
 	once sync.Once
 	rig  *redisrig.Rig
+	url  string
 	err  error
 }
 
@@ -49,11 +51,15 @@ var sharedRigs = []*sharedRig{
 }
 
 // Main runs the tests, stops the shared rigs and exits. It fails a run that
-// leaves goroutines behind.
+// leaves goroutines behind, or in which an ACL refused anything.
 func Main(m *testing.M) {
 	code := m.Run()
 	for _, shared := range sharedRigs {
 		if shared.rig != nil {
+			if err := CheckNothingRefused(shared.rig); err != nil && code == 0 {
+				fmt.Fprintln(os.Stderr, "the tests passed, but", err)
+				code = 1
+			}
 			shared.rig.Close()
 		}
 	}
@@ -100,11 +106,14 @@ func Shared(t testing.TB, name string) Env {
 		}
 		shared.once.Do(func() {
 			shared.rig, shared.err = shared.start(redisrig.Options{Replicas: shared.replicas})
+			if shared.err == nil {
+				shared.url, shared.err = restrict(shared.rig)
+			}
 		})
 		if shared.err != nil {
 			t.Fatalf("start the shared %s rig: %v", name, shared.err)
 		}
-		return Env{Name: name, URL: shared.rig.URL, Rig: shared.rig}
+		return Env{Name: name, URL: shared.url, Rig: shared.rig}
 	}
 	t.Fatalf("no store is named %q: want embedded, single, sentinel or cluster", name)
 	return Env{}
