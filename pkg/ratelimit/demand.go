@@ -123,6 +123,7 @@ func (r *row) completeRetry(m mode) {
 	case r.cost > r.Limit:
 		r.retry = Never
 	case r.ahead > 0 && !r.degraded:
-		r.retry += r.Window * min(time.Duration((r.ahead+r.cost-1)/r.Limit), Never/2/r.Window)
+		windows := min((r.ahead+r.cost-1)/r.Limit, int64(Never/2/r.Window))
+		r.retry += time.Duration(windows) * r.Window
 	}
 }

@@ -94,8 +94,8 @@ func TestShadowModeReportsWhatItWouldDeny(t *testing.T) {
 			t.Errorf("a waiter got %+v, %v", d, err)
 		}
 
-		real := inline("k", 2, 1, time.Hour)
-		if v := f.checkAll(t, c, real); !v.Allowed || !v.Results[0].ShadowDenied || v.Results[1].Used != 1 {
+		enforced := inline("k", 2, 1, time.Hour)
+		if v := f.checkAll(t, c, enforced); !v.Allowed || !v.Results[0].ShadowDenied || v.Results[1].Used != 1 {
 			t.Errorf("beside a real limit: %+v", v)
 		}
 		if f.checkAll(t, under("p", "other", 1), inline("k", 0, 1, time.Hour)).Allowed {

@@ -10,8 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/redistest"
 	"google.golang.org/grpc"
+
+	"github.com/sluice/sluice/internal/redistest"
 
 	pb "github.com/sluice/sluice/api/sluice/v1"
 	"github.com/sluice/sluice/pkg/client"
