@@ -30,6 +30,7 @@ type Server struct {
 	gate *admission.Gate
 	// loose and brief count the connections with no admitted call, and with one that doesn't wait.
 	loose, brief atomic.Int32
+	turnstile    chan struct{}
 
 	mu    sync.Mutex
 	calls map[net.Conn]*Call
@@ -39,7 +40,7 @@ type callKey struct{}
 
 // New returns a Server that is not listening yet.
 func New(handler http.Handler, gate *admission.Gate, logger *slog.Logger) *Server {
-	s := &Server{gate: gate, calls: map[net.Conn]*Call{}}
+	s := &Server{gate: gate, turnstile: make(chan struct{}, turns), calls: map[net.Conn]*Call{}}
 	s.http = &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if s.loose.Load()+s.brief.Load() > maxKept || s.loose.Load() >= maxLoose {
@@ -59,7 +60,7 @@ func New(handler http.Handler, gate *admission.Gate, logger *slog.Logger) *Serve
 }
 
 // Serve returns once the server is shut down, or the listener fails.
-func (s *Server) Serve(l net.Listener) error { return s.http.Serve(l) }
+func (s *Server) Serve(l net.Listener) error { return s.http.Serve(turnstileListener{l, s}) }
 
 // Shutdown answers the calls under way, until ctx ends.
 func (s *Server) Shutdown(ctx context.Context) error { return s.http.Shutdown(ctx) }
