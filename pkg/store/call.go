@@ -33,7 +33,8 @@ type Call struct {
 	MoreKeys []string
 	Args     []string
 	// Shares lets equal calls in one batch run once. If there are several, the
-	// script gets their number as one more argument, and all get its reply.
+	// script gets their number as one more argument, and all get its reply. It may
+	// also run in one command with others, so it must leave ARGV as it is.
 	Shares bool
 	// Idempotent lets the call be sent again after a lost reply.
 	Idempotent bool

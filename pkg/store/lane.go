@@ -149,8 +149,14 @@ func (l *lane) admit(calls []*Call) []*Call {
 // exchange returns an error only if the connection failed.
 func (l *lane) exchange(ctx context.Context, runs []run) (unconfirmed, err error) {
 	pipe := l.link.Pipeline()
+	if l.store.embedded == nil && !l.store.Sharded() {
+		l.pipeline.join(ctx, pipe, l.store.options.Clock)
+		defer l.pipeline.split()
+	}
 	for i := range runs {
-		l.pipeline.write(ctx, pipe, &runs[i], l.store.options.Clock)
+		if !runs[i].joined {
+			l.pipeline.write(ctx, pipe, &runs[i], l.store.options.Clock)
+		}
 	}
 	if l.confirms {
 		return l.execConfirmed(ctx, pipe)
@@ -172,7 +178,7 @@ func exec(ctx context.Context, pipe redis.Pipeliner) error {
 }
 
 func (l *lane) deliver(r *run, unconfirmed error) (again []*Call) {
-	reply, err := r.cmd.Result()
+	reply, err := r.result()
 	if err == nil {
 		for i, c := range r.calls {
 			if c.Replay {
@@ -190,7 +196,10 @@ func (l *lane) deliver(r *run, unconfirmed error) (again []*Call) {
 	}
 	calls := r.recall()
 	if redis.HasErrorPrefix(err, "NOSCRIPT") {
-		l.pipeline.forget(r.calls[0].Script)
+		l.pipeline.forget(r.script())
+		return calls
+	}
+	if r.joined && l.pipeline.joint.refused {
 		return calls
 	}
 	if redis.IsReadOnlyError(err) {

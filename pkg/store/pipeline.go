@@ -12,6 +12,27 @@ import (
 type run struct {
 	calls []*Call
 	cmd   *redis.StringCmd
+	// follows means that the batch has an earlier run on the same key.
+	follows bool
+	// A run that is joined has no cmd, but a part of the joint's reply.
+	joined bool
+	reply  string
+	err    error
+}
+
+func (r *run) result() (string, error) {
+	if r.joined {
+		return r.reply, r.err
+	}
+	return r.cmd.Result()
+}
+
+// script is the one that Redis was asked for.
+func (r *run) script() *Script {
+	if r.joined {
+		return r.calls[0].Script.each
+	}
+	return r.calls[0].Script
 }
 
 // pipeline turns a lane's calls into commands. Its memory serves batch after batch.
@@ -20,6 +41,7 @@ type pipeline struct {
 	latestRun map[string]int // by key
 	args      []any          // of all the runs
 	missing   []*Script      // not in the server's cache
+	joint     joint
 }
 
 // group merges a call only into its key's latest run, so a key's calls stay in order.
@@ -28,12 +50,13 @@ func (p *pipeline) group(calls []*Call) []run {
 		p.latestRun = map[string]int{}
 	}
 	for i, c := range calls {
-		if at, ok := p.latestRun[c.Key]; ok && sharesRun(p.runs[at].calls[0], c) {
+		at, follows := p.latestRun[c.Key]
+		if follows && sharesRun(p.runs[at].calls[0], c) {
 			p.runs[at].calls = append(p.runs[at].calls, c)
 			continue
 		}
 		p.latestRun[c.Key] = len(p.runs)
-		p.runs = append(p.runs, run{calls: calls[i : i+1 : i+1]})
+		p.runs = append(p.runs, run{calls: calls[i : i+1 : i+1], follows: follows})
 	}
 	return p.runs
 }
@@ -47,14 +70,7 @@ func (p *pipeline) write(ctx context.Context, pipe redis.Pipeliner, r *run, cloc
 	if first.asking {
 		pipe.Do(ctx, "asking")
 	}
-	// go-redis writes a *string as it does a string, and it costs no allocation.
-	args := p.args
-	if at := slices.Index(p.missing, first.Script); at >= 0 {
-		p.missing = slices.Delete(p.missing, at, at+1)
-		args = append(args, "eval", &first.Script.source)
-	} else {
-		args = append(args, "evalsha", &first.Script.sha)
-	}
+	args := p.appendScript(p.args, first.Script)
 	if first.Key == "" {
 		args = append(args, "0")
 	} else {
@@ -74,6 +90,15 @@ func (p *pipeline) write(ctx context.Context, pipe redis.Pipeliner, r *run, cloc
 	}
 	r.cmd, p.args = redis.NewStringCmd(ctx, slices.Clip(args[len(p.args):])...), args
 	_ = pipe.Process(ctx, r.cmd) // only queues it
+}
+
+// appendScript passes pointers: go-redis writes them as strings, and they cost no allocation.
+func (p *pipeline) appendScript(args []any, script *Script) []any {
+	if at := slices.Index(p.missing, script); at >= 0 {
+		p.missing = slices.Delete(p.missing, at, at+1)
+		return append(args, "eval", &script.source)
+	}
+	return append(args, "evalsha", &script.sha)
 }
 
 // forget makes the script's next run carry its source.
@@ -104,5 +129,6 @@ func (p *pipeline) reset() {
 	clear(p.runs)
 	clear(p.latestRun)
 	clear(p.args)
-	p.runs, p.args = p.runs[:0], p.args[:0]
+	clear(p.joint.runs)
+	p.runs, p.args, p.joint.runs, p.joint.cmd = p.runs[:0], p.args[:0], p.joint.runs[:0], nil
 }

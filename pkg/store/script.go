@@ -14,6 +14,8 @@ var (
 	fakeClock string
 	//go:embed lua/struct.lua
 	structLibrary string
+	//go:embed lua/each.lua
+	eachLua string
 )
 
 // Script is Lua that works on its call's keys and returns one string. It can use:
@@ -24,6 +26,8 @@ var (
 // It raises error("FOREIGN") on a value that Sluice did not write.
 type Script struct {
 	source, sha string
+	// each runs it on each of several keys.
+	each *Script
 }
 
 // NewScript joins the parts, shared helpers first.
@@ -35,9 +39,15 @@ func (s *Store) NewScript(parts ...string) *Script {
 	if s.embedded != nil {
 		prelude += structLibrary
 	}
-	source := prelude + strings.Join(parts, "\n")
+	body := strings.Join(parts, "\n")
+	script := scriptOf(prelude + body)
+	script.each = scriptOf(prelude + "local function script(KEYS)\n" + body + "\nend\n" + eachLua)
+	return script
+}
+
+func scriptOf(source string) *Script {
 	sum := sha1.Sum([]byte(source))
-	return &Script{source, hex.EncodeToString(sum[:])}
+	return &Script{source: source, sha: hex.EncodeToString(sum[:])}
 }
 
 // AppendUint packs v as the struct format ">In" does, where n is size.

@@ -97,6 +97,40 @@ func TestEqualCallsShareOneRunInOrder(t *testing.T) {
 	}
 }
 
+func TestCallsThatDifferInTheirKeysShareACommandButNoFailure(t *testing.T) {
+	c, proxy := proxied(t, store.Options{})
+	redis := redistest.Shared(t, "single").Rig.Servers[0].Client
+	redis.Set(t.Context(), c.LockKey("wrong"), "x", time.Minute)
+	script := c.NewScript(`
+		if KEYS[1]:find('foreign$') then error('FOREIGN') end
+		return redis.call('HINCRBY', KEYS[1], 'n', 1) .. ' at ' .. string.format('%.0f', now)`)
+	names := []string{"wrong", "foreign"}
+	for i := range 60 {
+		names = append(names, strconv.Itoa(i))
+	}
+	for round := range 2 {
+		held, deliver := proxy.HoldNextReply("evalsha")
+		c.start(c.call(store.Rate, "first"))
+		storetest.Receive(t, "a lane to be busy", held)
+		var pending []<-chan store.Reply
+		for _, name := range names {
+			pending = append(pending, c.start(&store.Call{Script: script, Key: c.LockKey(name), Shares: true}))
+		}
+		deliver()
+		instants := map[store.Packed]bool{}
+		for i, replies := range pending {
+			if r := storetest.Receive(t, "a reply", replies); i < 2 {
+				storetest.WantFault(t, r.Err, fault.Misconfigured, c.LockKey(names[i]))
+			} else if instants[r.Data] = true; !strings.HasPrefix(string(r.Data), strconv.Itoa(round+1)+" at ") {
+				t.Errorf("%s: got %+v", names[i], r)
+			}
+		}
+		if len(instants) == len(names)-2 {
+			t.Error("each call ran by itself")
+		}
+	}
+}
+
 func TestFlushedScriptsAreLoadedAgain(t *testing.T) {
 	rig := redistest.Start(t, redisrig.StartSingle, redisrig.Options{Replicas: 1})
 	c := newCounter(t, store.Options{URL: rig.URL})
