@@ -31,7 +31,8 @@ func (l *Limiter) await(ctx context.Context, claimsNow func() ([]*claim, error),
 			return Verdict{}, err
 		}
 		keys := enforcedDemand(claims)
-		nudged := l.lines.nudged.sum(keys)
+		// Redis counts a retry from some moment of the try, so only its start can prove it too late.
+		nudged, now := l.lines.nudged.sum(keys), l.store.Now()
 		passed, forecast, err := w.try(claims)
 		if err != nil {
 			return Verdict{}, err
@@ -39,7 +40,7 @@ func (l *Limiter) await(ctx context.Context, claimsNow func() ([]*claim, error),
 		if passed {
 			return w.pass(ctx, claims)
 		}
-		slowest, now := slowestOf(claims), l.store.Now()
+		slowest := slowestOf(claims)
 		retry, left := (demand{slowest.rows}).retry(), w.giveUpAt.Sub(now)
 		if retry > left && !w.shouldLookTwice(slowest) {
 			return w.deny(claims), nil
@@ -51,7 +52,7 @@ func (l *Limiter) await(ctx context.Context, claimsNow func() ([]*claim, error),
 		case retry > left || !first && !forecast:
 			// It has yet to find out if its turn comes in time.
 		case !first:
-			err = w.sleep(ctx, left)
+			err = w.sleep(ctx, w.giveUpAt.Sub(l.store.Now()))
 		case nudged == l.lines.nudged.sum(keys) && !w.hasMovedUp(slowest):
 			err = w.sleep(ctx, retry)
 		}

@@ -91,11 +91,11 @@ func TestAWaiterWhoseRoomIsTakenGivesUp(t *testing.T) {
 	first, second := f.waiter(t.Context(), t, 90*time.Minute, c), f.waiter(t.Context(), t, 5*time.Hour, c)
 	f.clock.Advance(50 * time.Minute)
 	ask(t, f.Record, c)
-	f.advance(10 * time.Minute)
-	if w := storetest.Receive(t, "the denial", first); w.Allowed || w.RetryAfter != 50*time.Minute {
+	f.Wake()
+	if w := storetest.Receive(t, "the denial", first); w.Allowed || w.RetryAfter != time.Hour {
 		t.Errorf("got %+v", w)
 	}
-	f.advance(50 * time.Minute)
+	f.advance(time.Hour)
 	wantAdmitted(t, second)
 }
 
