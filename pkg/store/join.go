@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -37,13 +36,7 @@ func (p *pipeline) join(ctx context.Context, pipe redis.Pipeliner, clock func() 
 	for _, r := range j.runs {
 		r.joined, args = true, append(args, &r.calls[0].Key)
 	}
-	for i := range first.Args {
-		args = append(args, &first.Args[i])
-	}
-	if clock != nil {
-		args = append(args, clock().UnixMicro())
-	}
-	j.cmd, p.args = redis.NewSliceCmd(ctx, slices.Clip(args[len(p.args):])...), args
+	j.cmd = redis.NewSliceCmd(ctx, p.finish(args, first, 1, clock)...)
 	_ = pipe.Process(ctx, j.cmd) // only queues it
 }
 

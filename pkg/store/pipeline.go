@@ -79,17 +79,23 @@ func (p *pipeline) write(ctx context.Context, pipe redis.Pipeliner, r *run, cloc
 	for i := range first.MoreKeys {
 		args = append(args, &first.MoreKeys[i])
 	}
-	for i := range first.Args {
-		args = append(args, &first.Args[i])
+	r.cmd = redis.NewStringCmd(ctx, p.finish(args, first, len(r.calls), clock)...)
+	_ = pipe.Process(ctx, r.cmd) // only queues it
+}
+
+// finish adds the ARGV of this many equal calls, and returns the one command that args has beyond p.args.
+func (p *pipeline) finish(args []any, c *Call, sharers int, clock func() time.Time) (command []any) {
+	for i := range c.Args {
+		args = append(args, &c.Args[i])
 	}
-	if len(r.calls) > 1 {
-		args = append(args, len(r.calls))
+	if sharers > 1 {
+		args = append(args, sharers)
 	}
 	if clock != nil {
 		args = append(args, clock().UnixMicro())
 	}
-	r.cmd, p.args = redis.NewStringCmd(ctx, slices.Clip(args[len(p.args):])...), args
-	_ = pipe.Process(ctx, r.cmd) // only queues it
+	command, p.args = slices.Clip(args[len(p.args):]), args
+	return command
 }
 
 // appendScript passes pointers: go-redis writes them as strings, and they cost no allocation.
